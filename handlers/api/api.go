@@ -1,0 +1,151 @@
+// Package api speaks Databricks' REST wire format. What Stoker adds lies under /api/stoker.
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gorilla/schema"
+	"github.com/labstack/echo/v4"
+
+	"stoker/handlers/auth"
+	"stoker/handlers/reply"
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+	"stoker/provisioner"
+)
+
+// workspaceID is the id of the one workspace. Terraform reads nothing without one.
+const workspaceID = "1"
+
+type api struct {
+	*provisioner.Service
+	publicURL *url.URL
+}
+
+// Register adds the API's routes.
+func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
+	a := api{Service: service, publicURL: gate.PublicURL}
+	e.GET("/.well-known/databricks-config", a.discovery)
+	e.GET("/metrics", a.prometheus(), answerErrors, gate.RequireToken)
+
+	root := e.Group("/api", answerErrors, gate.RequireToken)
+	root.RouteNotFound("/*", func(c echo.Context) error {
+		return c.JSON(http.StatusNotFound, envelope{Code: "ENDPOINT_NOT_FOUND",
+			Message: fmt.Sprintf("Stoker has no endpoint %s %.200s", c.Request().Method, c.Request().URL.Path)})
+	})
+	for _, version := range []string{"/2.0", "/2.1"} {
+		a.clusterRoutes(root, version+"/clusters/")
+	}
+	a.tokenRoutes(root, "/2.0/token/")
+	a.observationRoutes(root, "/stoker/clusters/")
+}
+
+func (a api) discovery(c echo.Context) error {
+	return c.JSON(http.StatusOK, object{
+		"workspace_id": workspaceID, "host_type": "workspace", "oidc_endpoint": a.publicURL.JoinPath("oidc").String(),
+	})
+}
+
+type object = map[string]any
+
+type envelope struct {
+	Code     string         `json:"error_code"`
+	Message  string         `json:"message"`
+	Problems fault.Problems `json:"problems,omitempty"`
+}
+
+// A code that a client knows outranks the status, and some make it retry, so these are chosen with care.
+var errorCodes = map[fault.Code]string{
+	fault.Internal:        "INTERNAL_ERROR",
+	fault.Invalid:         "INVALID_PARAMETER_VALUE",
+	fault.NotFound:        "RESOURCE_DOES_NOT_EXIST",
+	fault.Unauthenticated: "UNAUTHENTICATED",
+	fault.Forbidden:       "PERMISSION_DENIED",
+	fault.WrongState:      "INVALID_STATE",
+	fault.Conflict:        "ABORTED",
+	fault.OverLimit:       "QUOTA_EXCEEDED",
+	fault.Unavailable:     "TEMPORARILY_UNAVAILABLE",
+}
+
+func answerErrors(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		c.Response().Header().Set("X-Databricks-Org-Id", workspaceID)
+		err := next(c)
+		if err == nil || c.Response().Committed {
+			return nil
+		}
+		refusal, status := reply.Refusal(c.Request(), err)
+		return c.JSON(status, envelope{Code: errorCodes[refusal.Code], Message: refusal.Message, Problems: refusal.Problems})
+	}
+}
+
+// decodeBody reads a JSON object into request, and also returns all its fields.
+func decodeBody(c echo.Context, request any) (compute.Fields, error) {
+	text, err := io.ReadAll(c.Request().Body)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := compute.ParseFields(text)
+	if err != nil {
+		return nil, err
+	}
+	var problems fault.Problems
+	for name, value := range fields {
+		one, _ := json.Marshal(compute.Fields{name: value})
+		if err := json.Unmarshal(one, request); err != nil {
+			problems.Add(name, "cannot be %.40s", value)
+		}
+	}
+	return fields, problems.Err()
+}
+
+var queryDecoder = func() *schema.Decoder {
+	decoder := schema.NewDecoder()
+	decoder.SetAliasTag("json")
+	decoder.IgnoreUnknownKeys(true)
+	return decoder
+}()
+
+// decodeQuery reads a GET's parameters, which older clients send as a JSON body.
+func decodeQuery(c echo.Context, request any) error {
+	if _, err := decodeBody(c, request); err != nil {
+		return err
+	}
+	var problems fault.Problems
+	if byField, ok := errors.AsType[schema.MultiError](queryDecoder.Decode(request, c.QueryParams())); ok {
+		for name := range byField {
+			problems.Add(name, "cannot be %.40q", c.QueryParam(name))
+		}
+	}
+	return problems.Err()
+}
+
+// done answers a call that returns nothing.
+func done(c echo.Context, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, object{})
+}
+
+// millis returns a time in epoch milliseconds, and 0 for none.
+func millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+// pageSize applies a call's default and its maximum.
+func pageSize(asked compute.Count, usual, most int) int {
+	if asked <= 0 {
+		return usual
+	}
+	return min(int(asked), most)
+}

@@ -1,0 +1,114 @@
+// Package auth turns a request into an actor. The console takes only a session cookie, and everything
+// else only a bearer token, so no page on another site can reach the API as the user.
+package auth
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"stoker/internal/access"
+	"stoker/internal/fault"
+	"stoker/provisioner/identity"
+)
+
+// Gate authenticates requests.
+type Gate struct {
+	Identity *identity.Service
+	// PublicURL is where people open the console.
+	PublicURL *url.URL
+}
+
+// Secure reports whether browsers reach the server by HTTPS.
+func (g Gate) Secure() bool { return g.PublicURL.Scheme == "https" }
+
+// Bearer returns the user whose API token the request carries.
+func (g Gate) Bearer(r *http.Request) (access.Actor, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	return g.Identity.Authenticate(r.Context(), access.APIToken, strings.TrimSpace(token))
+}
+
+// Session returns the user whose session the request carries.
+func (g Gate) Session(r *http.Request) (access.Actor, error) {
+	return g.Identity.Authenticate(r.Context(), access.Session, g.SessionSecret(r))
+}
+
+const sessionCookie = "stoker-session"
+
+// SessionSecret returns the request's session cookie, or "".
+func (g Gate) SessionSecret(r *http.Request) string { return g.Cookie(r, sessionCookie) }
+
+// SetSession gives the browser a session, or with "" takes it away.
+func (g Gate) SetSession(w http.ResponseWriter, secret string) { g.SetCookie(w, sessionCookie, secret) }
+
+// cookieName adds the prefix with which browsers let no other host of the domain set a cookie.
+func (g Gate) cookieName(name string) string {
+	if g.Secure() {
+		return "__Host-" + name
+	}
+	return name
+}
+
+// Cookie returns the value of one of Stoker's cookies, or "".
+func (g Gate) Cookie(r *http.Request, name string) string {
+	if cookie, err := r.Cookie(g.cookieName(name)); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// SetCookie sets a cookie that only this host gets and no script reads. An empty value removes it.
+func (g Gate) SetCookie(w http.ResponseWriter, name, value string) {
+	maxAge := int(identity.SessionLifetime.Seconds())
+	if value == "" {
+		maxAge = -1
+	}
+	http.SetCookie(w, &http.Cookie{ //nolint:gosec // Secure wherever there is TLS
+		Name: g.cookieName(name), Value: value, Path: "/", MaxAge: maxAge,
+		HttpOnly: true, Secure: g.Secure(), SameSite: http.SameSiteLaxMode,
+	})
+}
+
+// SameOrigin reports whether a page of the console itself made the request. Being on the same site is
+// not enough: a Spark UI may be, and user code writes its pages.
+func (g Gate) SameOrigin(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	return origin == g.PublicURL.Scheme+"://"+r.Host || origin == g.PublicURL.Scheme+"://"+g.PublicURL.Host
+}
+
+const actorKey = "actor"
+
+// Actor returns the user that RequireToken or RequireSession admitted.
+func Actor(c echo.Context) access.Actor {
+	actor, _ := c.Get(actorKey).(access.Actor)
+	return actor
+}
+
+// RequireToken admits requests with an API token.
+func (g Gate) RequireToken(next echo.HandlerFunc) echo.HandlerFunc { return admit(g.Bearer, next) }
+
+// RequireSession admits signed-in browsers. A request that may change something must come from the console.
+func (g Gate) RequireSession(next echo.HandlerFunc) echo.HandlerFunc {
+	return admit(func(r *http.Request) (access.Actor, error) {
+		if r.Method != http.MethodGet && r.Method != http.MethodHead && !g.SameOrigin(r) {
+			return access.Actor{}, fault.New(fault.Forbidden, "This request did not come from the console's own pages, so it was refused.")
+		}
+		return g.Session(r)
+	}, next)
+}
+
+func admit(identify func(*http.Request) (access.Actor, error), next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		actor, err := identify(c.Request())
+		if err != nil {
+			return err
+		}
+		c.Set(actorKey, actor)
+		return next(c)
+	}
+}

@@ -1,0 +1,39 @@
+// Package gateway stands between users and Spark's ports: Spark Connect and the Spark UI. It checks the
+// caller on every request, and adds the engine's secret, which users never hold.
+package gateway
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"stoker/provisioner/node"
+)
+
+// Dialer opens tunnels to nodes.
+type Dialer interface {
+	Dial(ctx context.Context, nodeID string, port node.Port) (net.Conn, error)
+}
+
+// throughTunnels makes a transport take the host of a URL for the id of a node.
+func throughTunnels(transport *http.Transport, dialer Dialer, port node.Port) *http.Transport {
+	transport.IdleConnTimeout = 5 * time.Minute
+	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		nodeID, _, _ := net.SplitHostPort(address)
+		return dialer.Dial(ctx, nodeID, port)
+	}
+	return transport
+}
+
+// buffers spares each proxied request an allocation, and a large result many small writes.
+var buffers = &bufferPool{Pool: sync.Pool{New: func() any { return new([bufferSize]byte) }}}
+
+const bufferSize = 256 << 10
+
+type bufferPool struct{ sync.Pool }
+
+func (p *bufferPool) Get() []byte { return p.Pool.Get().(*[bufferSize]byte)[:] }
+
+func (p *bufferPool) Put(buffer []byte) { p.Pool.Put((*[bufferSize]byte)(buffer)) }

@@ -1,0 +1,137 @@
+package compute
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Blueprint is what an engine is built from: the part of a spec that is fixed once Spark has
+// started, with defaults and aliases resolved. Changing it takes a restart.
+type Blueprint struct {
+	Runtime     string   `json:"runtime"`
+	Driver      NodeType `json:"driver"`
+	Worker      NodeType `json:"worker"`
+	SingleNode  bool     `json:"single_node"`
+	DedicatedTo string   `json:"dedicated_to,omitempty"`
+	SparkConf   Settings `json:"spark_conf,omitempty"`
+	Env         Settings `json:"env,omitempty"`
+}
+
+// Blueprint resolves a spec. What the catalogue lacks is left zero; Validate reports it.
+func (c Catalog) Blueprint(spec Spec) Blueprint {
+	runtime, _ := c.Runtime(spec.SparkVersion)
+	worker, _ := c.NodeType(spec.NodeTypeID)
+	driver, _ := c.NodeType(cmp.Or(spec.DriverNodeTypeID, spec.NodeTypeID))
+	if spec.Workers() == 0 {
+		worker = driver
+	}
+	return Blueprint{
+		// What one user left in an engine must not pass to the next.
+		DedicatedTo: spec.DedicatedTo("its creator"),
+		Runtime:     runtime.Key,
+		Driver:      driver,
+		Worker:      worker,
+		SingleNode:  spec.Workers() == 0,
+		SparkConf:   effective(spec.SparkConf, inertSetting),
+		Env:         effective(spec.SparkEnvVars, inertVariable),
+	}
+}
+
+func effective(settings Settings, inert func(name, value string) string) Settings {
+	kept := maps.Clone(settings)
+	maps.DeleteFunc(kept, func(name, value string) bool { return inert(name, value) != "" })
+	if len(kept) == 0 {
+		return nil
+	}
+	return kept
+}
+
+// NeedsRestart reports whether a running cluster must restart to go from one spec to the other.
+func (c Catalog) NeedsRestart(from, to Spec) bool {
+	return !reflect.DeepEqual(c.Blueprint(from), c.Blueprint(to))
+}
+
+// Footprint is what a cluster takes and costs.
+type Footprint struct {
+	Nodes, Cores, MemoryMB   int
+	DBUPerHour, PricePerHour float64
+}
+
+// Footprint adds up the driver and so many workers.
+func (b Blueprint) Footprint(workers int) Footprint {
+	return Footprint{
+		Nodes:        1 + workers,
+		Cores:        b.Driver.Cores + workers*b.Worker.Cores,
+		MemoryMB:     b.Driver.MemoryMB + workers*b.Worker.MemoryMB,
+		DBUPerHour:   b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour,
+		PricePerHour: b.Driver.PricePerHour + float64(workers)*b.Worker.PricePerHour,
+	}
+}
+
+// Footprint resolves a spec and adds it up.
+func (c Catalog) Footprint(spec Spec) Footprint { return c.Blueprint(spec).Footprint(spec.Workers()) }
+
+// defaultHeapMB leaves room for the master or worker, the JVM's own memory and Python.
+func defaultHeapMB(t NodeType) int { return t.MemoryMB*3/4 - 512 }
+
+// largestHeapMB leaves room for the first two only.
+func largestHeapMB(t NodeType) int { return t.MemoryMB - 640 }
+
+// DriverHeapMB returns the size of the driver's heap.
+func (b Blueprint) DriverHeapMB() int {
+	if mb, ok := parseMB(b.SparkConf["spark.driver.memory"]); ok {
+		return mb
+	}
+	if b.SingleNode {
+		return defaultHeapMB(b.Driver) - b.offHeapMB()
+	}
+	return defaultHeapMB(b.Driver)
+}
+
+// ExecutorHeapMB returns the size of each executor's heap.
+func (b Blueprint) ExecutorHeapMB() int {
+	if mb, ok := parseMB(b.SparkConf["spark.executor.memory"]); ok {
+		return mb
+	}
+	return defaultHeapMB(b.Worker)/b.ExecutorsPerWorker() - b.offHeapMB()
+}
+
+// ExecutorsPerWorker is one, unless the spec asks for executors with fewer cores than the node.
+func (b Blueprint) ExecutorsPerWorker() int {
+	if cores, ok := b.positiveSetting("spark.executor.cores"); ok {
+		return max(1, b.Worker.Cores/cores)
+	}
+	return 1
+}
+
+func (b Blueprint) positiveSetting(name string) (int, bool) {
+	n, err := strconv.Atoi(strings.TrimSpace(b.SparkConf[name]))
+	return n, err == nil && n > 0
+}
+
+func (b Blueprint) offHeapMB() int {
+	if !isTrue(b.SparkConf["spark.memory.offHeap.enabled"]) {
+		return 0
+	}
+	mb, _ := parseMB(b.SparkConf["spark.memory.offHeap.size"])
+	return mb
+}
+
+func isTrue(value string) bool { return strings.EqualFold(strings.TrimSpace(value), "true") }
+
+var sparkSize = regexp.MustCompile(`^(\d{1,15})([kmgt]?)b?$`)
+
+// parseMB reads a size as Spark's launcher does, where a bare number is bytes.
+func parseMB(text string) (int, bool) {
+	match := sparkSize.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if match == nil {
+		return 0, false
+	}
+	amount, _ := strconv.ParseFloat(match[1], 64)
+	mbPerUnit := map[string]float64{"": 1.0 / (1 << 20), "k": 1.0 / (1 << 10), "m": 1, "g": 1 << 10, "t": 1 << 20}
+	return int(min(amount*mbPerUnit[match[2]], 1<<40)), true
+}

@@ -1,0 +1,101 @@
+package compute
+
+import (
+	"cmp"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"stoker/internal/fault"
+)
+
+// State is where a cluster stands in its life.
+type State string
+
+// The states. Use cases enter the passing ones; the reconciler reaches Running and Terminated.
+const (
+	Pending     State = "PENDING"
+	Running     State = "RUNNING"
+	Resizing    State = "RESIZING"
+	Restarting  State = "RESTARTING"
+	Terminating State = "TERMINATING"
+	Terminated  State = "TERMINATED"
+)
+
+// States lists every state.
+var States = []State{Pending, Running, Resizing, Restarting, Terminating, Terminated}
+
+// Starting reports whether the cluster waits for a new engine.
+func (s State) Starting() bool { return s == Pending || s == Restarting }
+
+// Serving reports whether the cluster answers queries.
+func (s State) Serving() bool { return s == Running || s == Resizing }
+
+// Active reports whether the cluster is meant to have an engine.
+func (s State) Active() bool { return s.Starting() || s.Serving() }
+
+// Source says what made a cluster.
+type Source string
+
+// The sources. Clusters from the console and the API are all-purpose ones.
+const (
+	FromConsole Source = "UI"
+	FromAPI     Source = "API"
+	FromJob     Source = "JOB"
+)
+
+// Cluster is a saved spec and its state.
+type Cluster struct {
+	ID        string
+	Spec      Spec
+	Version   int // counts changes to Spec, so that an editor notices someone else's
+	Source    Source
+	CreatorID int64
+	Creator   string
+	Pinned    bool
+	Deleted   bool // hidden from everyone, and purged once its nodes are gone
+
+	State        State
+	StateMessage string
+	Termination  *Termination
+	EngineID     string // the engine that serves it, or last did
+	ReadyWorkers int
+	Footprint    Footprint // of the spec, when it was last saved or started
+
+	CreatedAt    time.Time
+	StartedAt    time.Time
+	TerminatedAt time.Time
+}
+
+// NewClusterID returns an id in Databricks' form, such as 0102-151703-k3x9q2mv.
+func NewClusterID(now time.Time) string { return now.UTC().Format("0102-150405-") + randomID(8) }
+
+// NewID returns an id for an engine or a node. It is fit for a host name.
+func NewID() string { return randomID(16) }
+
+func randomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+// NoSuchCluster is the error for a missing cluster, in the words that Databricks clients look for.
+func NoSuchCluster(id string) error {
+	return fault.New(fault.NotFound, "Cluster %.100s does not exist", id)
+}
+
+// Title returns the name, or the id of a cluster that has none.
+func (c Cluster) Title() string { return cmp.Or(strings.TrimSpace(c.Spec.ClusterName), c.ID) }
+
+// DefaultTags returns the tags that every cluster carries.
+func (c Cluster) DefaultTags() Settings {
+	return Settings{"Vendor": "Stoker", "ClusterId": c.ID, "ClusterName": c.Spec.ClusterName, "Creator": c.Creator}
+}
+
+// Terminate begins the cluster's end, and returns the event that records it.
+func (c *Cluster) Terminate(reason Termination, user string, now time.Time) Event {
+	c.State, c.StateMessage, c.Termination = Terminating, reason.Message, &reason
+	c.ReadyWorkers = 0
+	return c.Event(EventTerminating, now, Details{User: user, Reason: &reason, Message: reason.Message})
+}
+
+// Event returns an event of this cluster.
+func (c Cluster) Event(kind EventType, at time.Time, details Details) Event {
+	return Event{ClusterID: c.ID, At: at, Type: kind, Details: details}
+}

@@ -1,0 +1,162 @@
+package compute
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"stoker/internal/fault"
+)
+
+// Draft is a spec on its way in, with whatever could not be read. Validation adds to the problems,
+// so that a mistyped number and an unknown node type are reported together.
+type Draft struct {
+	Spec     Spec
+	Problems fault.Problems
+}
+
+// notSpec lists the fields that travel beside a spec in requests and replies. People paste whole
+// replies, so these are dropped without comment.
+var notSpec = strings.Fields(`clone_from cluster_cores cluster_id cluster_log_status cluster_memory_mb
+	cluster_source creator_user_name default_tags disk_spec driver driver_healthy driver_instance_source
+	effective_spark_version executors idempotency_token init_scripts_safe_mode instance_source is_pinned
+	jdbc_port last_activity_time last_restarted_time last_state_loss_time no_effect no_start
+	pinned_by_user_name spark_context_id spec spec_version start_time state state_message
+	terminated_time termination_reason`)
+
+// specFields holds the JSON name of each of Spec's fields, by position.
+var specFields = func() (names []string) {
+	for field := range reflect.TypeFor[Spec]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}()
+
+// NewDraft reads a spec one field at a time, so that one bad value hides no other.
+func NewDraft(fields Fields) Draft {
+	var draft Draft
+	rest := maps.Clone(fields)
+	for i, name := range specFields {
+		raw, sent := rest[name]
+		if !sent {
+			continue
+		}
+		target := reflect.ValueOf(&draft.Spec).Elem().Field(i)
+		delete(rest, name)
+		if err := json.Unmarshal(raw, target.Addr().Interface()); err != nil {
+			target.SetZero()
+			draft.Problems.Add(name, "%s", explain(err))
+		}
+	}
+	maps.DeleteFunc(rest, func(name string, raw json.RawMessage) bool {
+		return slices.Contains(notSpec, name) || string(raw) == "null"
+	})
+	if len(rest) > 0 {
+		draft.Spec.Other = rest
+	}
+	return draft
+}
+
+func explain(err error) string {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err.Error()
+	}
+	want := "an object"
+	if mismatch.Type.Kind() == reflect.String {
+		want = "text"
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s must be %s, not a JSON %s", mismatch.Field, want, mismatch.Value))
+}
+
+// ParseFields reads the text of a JSON object, as sent to the API or pasted into the console.
+func ParseFields(text []byte) (Fields, error) {
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	fields := Fields{}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return fields, nil
+	}
+	err := json.Unmarshal(text, &fields)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
+		return nil, fault.New(fault.Invalid, "The JSON is malformed on line %d: %v.", line, syntax)
+	}
+	if err != nil || fields == nil {
+		return nil, fault.New(fault.Invalid, "The JSON must be an object, in { }.")
+	}
+	return fields, nil
+}
+
+// Count is a whole number, which people also write as text.
+type Count int
+
+// UnmarshalJSON accepts 2, 2.0 and "2".
+func (c *Count) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	text, _ := scalarText(data)
+	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(text), ".0"), 10, 32)
+	if err != nil {
+		return fmt.Errorf("must be a whole number, not %.40s", data)
+	}
+	*c = Count(n)
+	return nil
+}
+
+// Flag is a boolean, which people also write as text.
+type Flag bool
+
+// UnmarshalJSON accepts true, "true" and "True".
+func (f *Flag) UnmarshalJSON(data []byte) error {
+	text, _ := scalarText(data)
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true":
+		*f = true
+	case "false", "null":
+	default:
+		return fmt.Errorf("must be true or false, not %.40s", data)
+	}
+	return nil
+}
+
+// Settings maps names to text. A number or boolean stands for its spelling.
+type Settings map[string]string
+
+// UnmarshalJSON accepts any scalar as a value, and leaves out nulls.
+func (s *Settings) UnmarshalJSON(data []byte) error {
+	var fields Fields
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return err
+	}
+	*s = Settings{}
+	for name, raw := range fields {
+		text, ok := scalarText(raw)
+		if !ok {
+			return fmt.Errorf("the value of %q must be text, a number or a boolean", name)
+		}
+		if string(raw) != "null" {
+			(*s)[name] = text
+		}
+	}
+	return nil
+}
+
+// Names returns the names in order.
+func (s Settings) Names() []string { return slices.Sorted(maps.Keys(s)) }
+
+func scalarText(raw []byte) (text string, ok bool) {
+	if raw[0] == '"' {
+		err := json.Unmarshal(raw, &text)
+		return text, err == nil
+	}
+	return string(raw), raw[0] != '{' && raw[0] != '['
+}

@@ -1,0 +1,116 @@
+package compute
+
+import (
+	"crypto/rand"
+	"strconv"
+	"time"
+)
+
+// Engine is one Spark installation, from one start of a cluster to its end: a run. It is the unit
+// of trust, and its nodes share its secrets.
+type Engine struct {
+	ID        string
+	ClusterID string
+	Blueprint Blueprint
+	Secrets   Secrets
+	Runtime   *Installation // fixed with the first node, so that later ones run the same Spark
+
+	WorkerFaults    []time.Time // recent failures to get a working worker
+	UnresponsiveAt  time.Time   // since when the driver has not answered
+	HistoryUntil    time.Time   // until when somebody wants a history server for it
+	HistoryFailure  *Termination
+	LogsDeliveredAt time.Time
+	DeliveryFailure string
+
+	CreatedAt time.Time
+	ReadyAt   time.Time
+	EndedAt   time.Time
+}
+
+// Secrets guard an engine's ports.
+type Secrets struct {
+	RPC     string `json:"rpc"`
+	Connect string `json:"connect"`
+	UI      string `json:"ui"`
+}
+
+// NewEngine returns an engine that has no nodes yet.
+func NewEngine(clusterID string, blueprint Blueprint, now time.Time) Engine {
+	return Engine{ID: NewID(), ClusterID: clusterID, Blueprint: blueprint, Secrets: NewSecrets(), CreatedAt: now}
+}
+
+// NewSecrets returns fresh secrets.
+func NewSecrets() Secrets { return Secrets{RPC: NewSecret(), Connect: NewSecret(), UI: NewSecret()} }
+
+// NewSecret returns 260 random bits, as text that is safe in a URL and is also valid base64.
+func NewSecret() string { return rand.Text() + rand.Text() }
+
+// Installation says where an installed runtime's parts are. Nodes see them at the same paths.
+type Installation struct {
+	SparkHome string   `json:"spark_home"`
+	Python    string   `json:"python"`
+	JavaHome  string   `json:"java_home"`
+	Mounts    []string `json:"mounts"` // every folder that the above need
+}
+
+// RuntimeStatus is a runtime's installation, the error that ended it, or its progress.
+type RuntimeStatus struct {
+	Installation *Installation
+	Err          error
+	Progress     string
+}
+
+// Role is what a node is for.
+type Role string
+
+// The roles.
+const (
+	Driver  Role = "driver"
+	Worker  Role = "worker"
+	History Role = "history" // serves the Spark UI of an engine that has ended
+)
+
+// Phase is where a node stands. It only moves forward.
+type Phase string
+
+// The phases, in order. A node may skip some.
+const (
+	Requested Phase = "requested" // saved, and not yet known to the provider
+	Launched  Phase = "launched"
+	Ready     Phase = "ready"
+	Draining  Phase = "draining" // finishing its tasks and handing over its data
+	Stopping  Phase = "stopping" // ending its processes and sending its last logs
+	Doomed    Phase = "doomed"   // waiting for the provider to destroy it
+	Gone      Phase = "gone"
+)
+
+// Wanted reports whether the node counts toward its engine's size.
+func (p Phase) Wanted() bool { return p == Requested || p == Launched || p == Ready }
+
+// Node is one sandbox of an engine.
+type Node struct {
+	ID       string
+	EngineID string
+	Role     Role
+	Number   int // counts an engine's workers from 1
+	Type     NodeType
+	Secret   string // proves the agent's identity
+
+	Phase     Phase
+	PhaseAt   time.Time
+	Address   string
+	Incidents int // how many of the agent's incidents have become events
+
+	CreatedAt   time.Time
+	JoinedAt    time.Time // the agent first reported
+	ListeningAt time.Time // Spark was up, though not yet proven
+	ReadyAt     time.Time
+}
+
+// Name returns what people call the node.
+func (n Node) Name() string {
+	if n.Role == Worker {
+		return "worker-" + strconv.Itoa(n.Number)
+	}
+	return string(n.Role)
+}

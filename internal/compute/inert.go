@@ -1,0 +1,86 @@
+package compute
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"stoker/internal/fault"
+)
+
+// NoEffect lists the settings that are accepted and kept but change nothing here, each with the
+// reason, so that none is ignored in silence.
+func (s Spec) NoEffect() (notes fault.Problems) {
+	if s.Autoscale != nil {
+		notes.Add("autoscale", "Stoker does not autoscale. The cluster stays at %s.", Plural(s.Workers(), "worker"))
+	}
+	if s.AutoterminationMinutes > 0 {
+		notes.Add("autotermination_minutes", "Stoker does not terminate idle clusters.")
+	}
+	if s.DataSecurityMode != "" && s.DataSecurityMode != "NONE" && s.DedicatedTo("its creator") == "" {
+		notes.Add("data_security_mode", "Everyone who may attach shares one driver.")
+	}
+	if s.Workers() == 0 && s.SparkConf["spark.executor.memory"] != "" {
+		notes.Add("spark_conf.spark.executor.memory", "A single node runs its tasks in the driver; set spark.driver.memory.")
+	}
+	if s.ClusterLogConf.namesBucketAccess() {
+		notes.Add("cluster_log_conf.s3", "Its region, endpoint and canned_acl are unused: the server's configuration says how to reach the bucket.")
+	}
+	note := func(field string, settings Settings, inert func(name, value string) string) {
+		for _, name := range settings.Names() {
+			if why := inert(name, settings[name]); why != "" {
+				notes.Add(field+"."+name, "%s", why)
+			}
+		}
+	}
+	note("spark_conf", s.SparkConf, inertSetting)
+	note("spark_env_vars", s.SparkEnvVars, inertVariable)
+	for _, name := range slices.Sorted(maps.Keys(s.Other)) {
+		switch {
+		case isEmpty(s.Other[name]):
+		case strings.HasSuffix(name, "_attributes"):
+			notes.Add(name, "Nodes are not cloud machines.")
+		default:
+			notes.Add(name, "Stoker does not use this field.")
+		}
+	}
+	return notes
+}
+
+// inertSetting returns why a Spark setting has no effect, or "".
+func inertSetting(name, value string) string {
+	switch {
+	case strings.HasPrefix(name, "spark.databricks."):
+		return "Apache Spark has no such setting."
+	case name == "spark.master":
+		return "A single node always uses its node type's cores."
+	case name == "spark.driver.cores" || strings.Contains(name, ".memoryOverhead"):
+		return "The node type decides this."
+	case strings.HasPrefix(name, "spark.pyspark."):
+		return inertVariable("PYSPARK_PYTHON", value)
+	case !strings.HasPrefix(name, "spark.") && !IsHadoopSetting(name):
+		return "Spark reads only settings whose names start with “spark.”."
+	}
+	return ""
+}
+
+// IsHadoopSetting reports whether a name is one of Hadoop's, which specs often give without Spark's prefix.
+func IsHadoopSetting(name string) bool {
+	family, _, _ := strings.Cut(name, ".")
+	return slices.Contains([]string{"fs", "dfs", "io", "hadoop", "hive", "mapreduce", "parquet", "orc"}, family)
+}
+
+// inertVariable returns why an environment variable has no effect, or "".
+func inertVariable(name, value string) string {
+	if strings.HasPrefix(name, "PYSPARK_") && strings.HasPrefix(value, "/databricks/") {
+		return "That interpreter exists only on Databricks. The runtime's Python is used."
+	}
+	return ""
+}
+
+func isEmpty(raw json.RawMessage) bool {
+	compact := string(bytes.Join(bytes.Fields(raw), nil))
+	return slices.Contains([]string{`""`, `[]`, `{}`, `false`}, compact)
+}

@@ -1,0 +1,70 @@
+package compute
+
+import "time"
+
+// Span is one phase of a start.
+type Span struct {
+	Name       string
+	Start, End time.Time
+	Unfinished bool // still going, or cut short
+}
+
+// Duration returns how long the phase took.
+func (s Span) Duration() time.Duration { return s.End.Sub(s.Start) }
+
+// Timeline breaks an engine's start into phases, from the times in its nodes' rows. Phases overlap,
+// since workers start beside the driver.
+func Timeline(engine Engine, nodes []Node, now time.Time) (spans []Span) {
+	end := now
+	if !engine.ReadyAt.IsZero() {
+		end = engine.ReadyAt
+	} else if !engine.EndedAt.IsZero() {
+		end = engine.EndedAt
+	}
+	add := func(name string, from, to time.Time) {
+		if from.IsZero() || from.After(end) {
+			return
+		}
+		span := Span{Name: name, Start: from, End: to}
+		if to.IsZero() || to.After(end) {
+			span.End, span.Unfinished = end, true
+		}
+		spans = append(spans, span)
+	}
+
+	var driver Node
+	var workers []Node
+	for _, n := range nodes {
+		failedEarly := !engine.ReadyAt.IsZero() && n.ReadyAt.IsZero()
+		if n.Role == Driver {
+			driver = n
+		} else if n.Role == Worker && !n.CreatedAt.After(end) && !failedEarly {
+			workers = append(workers, n)
+		}
+	}
+	joined := last(append(workers, driver), func(n Node) time.Time { return n.JoinedAt })
+	add("Runtime", engine.CreatedAt, driver.CreatedAt)
+	add("Node acquisition", driver.CreatedAt, joined)
+	add("Driver", driver.JoinedAt, driver.ListeningAt)
+	if len(workers) > 0 {
+		registered := last(workers, func(n Node) time.Time { return n.ListeningAt })
+		add("Workers", joined, registered)
+		add("Executors", registered, last(workers, func(n Node) time.Time { return n.ReadyAt }))
+	}
+	add("First query", driver.ListeningAt, driver.ReadyAt)
+	return spans
+}
+
+// last returns when the last node reached a point, or zero if one has not.
+func last(nodes []Node, reached func(Node) time.Time) (latest time.Time) {
+	for _, n := range nodes {
+		at := reached(n)
+		if at.IsZero() {
+			return time.Time{}
+		}
+		if at.After(latest) {
+			latest = at
+		}
+	}
+	return latest
+}

@@ -1,0 +1,182 @@
+package compute
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"stoker/internal/fault"
+)
+
+// The limits of a spec.
+const (
+	MaxNameLength  = 200
+	MaxWorkers     = 1000
+	MaxTags        = 45
+	MaxSettings    = 500
+	maxTagKey      = 127
+	maxTagValue    = 255
+	maxValueBytes  = 32 << 10
+	maxIdleMinutes = 10000
+)
+
+// unsupported names the fields whose absence would change what the cluster is, so a spec that uses
+// one is refused, not run without it.
+var unsupported = map[string]string{
+	"docker_image":            "container images",
+	"driver_instance_pool_id": "pools",
+	"init_scripts":            "init scripts",
+	"instance_pool_id":        "pools",
+	"libraries":               "cluster libraries",
+	"policy_id":               "cluster policies",
+	"use_ml_runtime":          "the ML runtime",
+}
+
+var securityModes = strings.Fields(`NONE SINGLE_USER USER_ISOLATION DATA_SECURITY_MODE_AUTO
+	DATA_SECURITY_MODE_DEDICATED DATA_SECURITY_MODE_STANDARD LEGACY_PASSTHROUGH LEGACY_SINGLE_USER
+	LEGACY_SINGLE_USER_STANDARD LEGACY_TABLE_ACL`)
+
+// Validate returns everything that is wrong with a draft.
+func (c Catalog) Validate(draft Draft) fault.Problems {
+	v := validation{Problems: slices.Clone(draft.Problems), catalog: c, spec: draft.Spec}
+	v.text("cluster_name", v.spec.ClusterName, MaxNameLength)
+	v.choices()
+	v.size()
+	v.sparkConf()
+	v.variables()
+	v.tags()
+	v.logDelivery()
+	for _, name := range slices.Sorted(maps.Keys(v.spec.Other)) {
+		if feature := unsupported[name]; feature != "" && !isEmpty(v.spec.Other[name]) {
+			v.Add(name, "Stoker does not support %s; remove this field", feature)
+		}
+	}
+	return v.Problems
+}
+
+type validation struct {
+	fault.Problems
+	catalog Catalog
+	spec    Spec
+}
+
+func (v *validation) text(field, value string, limit int) {
+	if utf8.RuneCountInString(value) > limit {
+		v.Add(field, "must be at most %d characters", limit)
+	}
+	if strings.ContainsFunc(value, unicode.IsControl) {
+		v.Add(field, "must be one line, with no control characters")
+	}
+}
+
+func (v *validation) choices() {
+	if _, ok := v.catalog.Runtime(v.spec.SparkVersion); !ok {
+		keys := join(v.catalog.Runtimes, func(r Runtime) string { return r.Key })
+		v.Add("spark_version", "there is no runtime %.80q; choose %s or %s", v.spec.SparkVersion, keys, DefaultRuntime)
+	}
+	v.nodeType("node_type_id", v.spec.NodeTypeID)
+	v.nodeType("driver_node_type_id", v.spec.DriverNodeTypeID)
+	if mode := v.spec.DataSecurityMode; mode != "" && !slices.Contains(securityModes, mode) {
+		v.Add("data_security_mode", "there is no mode %.80q; choose NONE, SINGLE_USER or USER_ISOLATION", mode)
+	}
+	if engine := v.spec.RuntimeEngine; engine != "" && engine != "STANDARD" && engine != "NULL" {
+		v.Add("runtime_engine", "Stoker does not support %.80q; choose STANDARD", engine)
+	}
+	if minutes := v.spec.AutoterminationMinutes; minutes < 0 || minutes > maxIdleMinutes {
+		v.Add("autotermination_minutes", "must be from 0 to %d", maxIdleMinutes)
+	}
+}
+
+func (v *validation) nodeType(field, id string) {
+	if _, ok := v.catalog.NodeType(id); !ok {
+		ids := join(v.catalog.NodeTypes, func(t NodeType) string { return t.ID })
+		v.Add(field, "there is no node type %.80q; choose one of %s", id, ids)
+	}
+}
+
+func (v *validation) size() {
+	if v.spec.NumWorkers < 0 || v.spec.NumWorkers > MaxWorkers {
+		v.Add("num_workers", "must be from 0 to %d", MaxWorkers)
+	}
+	if scale := v.spec.Autoscale; scale != nil {
+		if scale.MinWorkers < 0 {
+			v.Add("autoscale.min_workers", "cannot be negative")
+		}
+		if least := max(1, scale.MinWorkers); scale.MaxWorkers < least || scale.MaxWorkers > MaxWorkers {
+			v.Add("autoscale.max_workers", "must be at least 1 and min_workers, and at most %d", MaxWorkers)
+		}
+		if v.spec.NumWorkers > 0 {
+			v.Add("num_workers", "cannot be given together with autoscale")
+		}
+	}
+	if v.spec.IsSingleNode && v.spec.Workers() > 0 {
+		v.Add("is_single_node", "a single-node cluster has no workers, but this one asks for %d", v.spec.Workers())
+	}
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// reservedVariable matches what tells Spark where to listen, what to trust and how large to be.
+var reservedVariable = regexp.MustCompile(`^(STOKER_.*|_SPARK_.*|JAVA_HOME|CLASSPATH|SPARK_(HOME|CONF_DIR|` +
+	`REMOTE|SCALA_VERSION|PUBLIC_DNS|USER|LOCAL_.*|MASTER_.*|WORKER_.*|DAEMON_.*|CONNECT_.*|(DRIVER|EXECUTOR)_MEMORY))$`)
+
+func (v *validation) variables() {
+	v.each("spark_env_vars", v.spec.SparkEnvVars, MaxSettings, func(field, name, value string) {
+		v.variable(field, name, value)
+		v.settingValue(field, value)
+	})
+}
+
+func (v *validation) variable(field, name, value string) {
+	switch {
+	case !variableName.MatchString(name):
+		v.Add(field, "a variable's name takes letters, digits and _, and does not start with a digit")
+	case reservedVariable.MatchString(name):
+		v.Add(field, "Stoker sets this variable itself")
+	case name == "JAVA_TOOL_OPTIONS" || name == "JDK_JAVA_OPTIONS" || name == "_JAVA_OPTIONS":
+		v.javaOptions(field, value)
+	}
+}
+
+func (v *validation) settingValue(field, value string) {
+	switch {
+	case len(value) > maxValueBytes:
+		v.Add(field, "must be at most %d KiB", maxValueBytes>>10)
+	case strings.ContainsRune(value, 0):
+		v.Add(field, "cannot hold a NUL character")
+	case strings.Contains(value, "{{secrets/"):
+		v.Add(field, "Stoker does not support secret references")
+	}
+}
+
+func (v *validation) tags() {
+	v.each("custom_tags", v.spec.CustomTags, MaxTags, func(field, name, value string) {
+		v.text(field, name, maxTagKey)
+		v.text(field, value, maxTagValue)
+	})
+}
+
+func (v *validation) each(field string, settings Settings, limit int, check func(field, name, value string)) {
+	if len(settings) > limit {
+		v.Add(field, "has %d entries; the limit is %d", len(settings), limit)
+		return
+	}
+	for _, name := range settings.Names() {
+		if strings.TrimSpace(name) == "" {
+			v.Add(field, "has an entry with no name")
+			continue
+		}
+		check(field+"."+name, name, settings[name])
+	}
+}
+
+func join[T any](items []T, text func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return strings.Join(texts, ", ")
+}

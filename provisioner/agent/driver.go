@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+	"stoker/provisioner/spark"
+)
+
+const (
+	maxMasterRestarts = 5
+	proofAttempts     = 3 // a worker may be lost under the first query
+	pingInterval      = 10 * time.Second
+	pingTimeout       = 30 * time.Second
+)
+
+// runDriver runs the driver and, unless it is a single node, the master beside it.
+func (s *Supervisor) runDriver(ctx context.Context, n spark.Node, signals <-chan string) *compute.Termination {
+	master := &process{} // on a single node, one that never exits
+	var err error
+	if !n.Blueprint.SingleNode {
+		if master, err = s.start(n.MasterCommand()); err != nil {
+			return cannotStart(n, err)
+		}
+	}
+	driver, err := s.start(n.DriverCommand())
+	if err != nil {
+		return cannotStart(n, err)
+	}
+
+	unanswered := make(chan error, 1)
+	for masterRestarts := 0; ; {
+		select {
+		case <-s.stopping:
+			return nil
+
+		case line := <-signals:
+			switch spark.ParseSignal(line) {
+			case spark.MasterUp:
+				s.update(func(r *node.Report) { r.Master = n.Endpoint(n.Ports.Master) })
+			case spark.ConnectUp:
+				if !s.Report().Listening {
+					s.update(func(r *node.Report) { r.Listening = true })
+					go s.attend(ctx, n, unanswered)
+				}
+			case spark.ContextStopped:
+				// Spark Connect would go on answering, with errors.
+				return s.driverFailure(n, driver)
+			default:
+			}
+
+		case <-driver.exited:
+			return s.driverFailure(n, driver)
+
+		case err := <-unanswered:
+			if hasExited(driver) {
+				return s.driverFailure(n, driver)
+			}
+			return compute.Because(compute.SparkStartupFailure,
+				"Spark started but could not answer a query. Check the cluster's Spark settings.").With(firstLine(err.Error()))
+
+		case <-master.exited:
+			// Queries run on without a master, and a new one recovers what the old one knew.
+			if masterRestarts++; masterRestarts > maxMasterRestarts || !s.Report().Ready {
+				return compute.Because(compute.SparkError, "Spark's master ended (%s). Start the cluster again.",
+					master.outcome()).With(node.LastLines(n.MasterCommand().Stdout))
+			}
+			s.incident("Spark's master ended (%s) and was started again. Running queries were not affected.", master.outcome())
+			if master, err = s.start(n.MasterCommand()); err != nil {
+				return cannotStart(n, err)
+			}
+		}
+	}
+}
+
+// attend proves that the driver answers a query, and from then on that it still answers.
+func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<- error) {
+	session := n.NewSession()
+	for attempt := 1; ; attempt++ {
+		err := session.Query(ctx, spark.ProofQuery)
+		if err == nil {
+			break
+		}
+		if attempt == proofAttempts {
+			unanswered <- err
+			return
+		}
+	}
+	s.update(func(r *node.Report) { r.Ready = true })
+
+	ticker := time.NewTicker(pingInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		pingCtx, cancel := context.WithTimeout(ctx, pingTimeout)
+		err := session.Ping(pingCtx)
+		cancel()
+		s.update(func(r *node.Report) { r.Unresponsive = err != nil && ctx.Err() == nil })
+	}
+}
+
+// hasExited gives a process that is on its way out a moment to finish, since its exit tells the cause.
+func hasExited(p *process) bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(2 * time.Second):
+		return false
+	}
+}
+
+func (s *Supervisor) driverFailure(n spark.Node, driver *process) *compute.Termination {
+	outcome := "its SparkContext stopped"
+	if hasExited(driver) {
+		outcome = driver.outcome()
+	}
+	stdout, stderr, log := node.LastLines(n.Log("stdout")), node.LastLines(n.Log("stderr")), node.LastLines(n.Log("log4j"))
+	const remedy = "Choose a driver type with more memory, or bring less data to the driver."
+	switch {
+	case driver.outgrewNode.Load():
+		return compute.Because(compute.DriverOutOfMemory,
+			"The driver outgrew the %s of its node (%s) and was stopped. %s", compute.GiB(n.Type.MemoryMB), n.Type.ID, remedy)
+	case strings.Contains(stdout+stderr+log, "java.lang.OutOfMemoryError"):
+		return compute.Because(compute.DriverOutOfMemory, "The driver ran out of memory (its heap is %d MiB, on %s). %s",
+			n.Blueprint.DriverHeapMB(), n.Type.ID, remedy).With(linesWith("OutOfMemoryError", stdout, stderr, log))
+	case !s.Report().Ready:
+		return compute.Because(compute.SparkStartupFailure,
+			"Spark's driver failed to start (%s). Check the cluster's Spark settings and variables.", outcome).With(together(stdout, stderr, errorsIn(log)))
+	default:
+		return compute.Because(compute.DriverUnreachable,
+			"Spark's driver ended (%s). Its log may say why; start the cluster to get a new one.", outcome).With(together(stderr, errorsIn(log)))
+	}
+}

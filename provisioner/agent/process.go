@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"stoker/provisioner/spark"
+)
+
+// process is one of the JVMs that the supervisor started.
+type process struct {
+	cmd    *exec.Cmd
+	exited chan struct{}
+	// outgrewNode is set before the memory guard kills it.
+	outgrewNode atomic.Bool
+}
+
+func (s *Supervisor) start(command spark.Command) (*process, error) {
+	cmd := exec.Command(command.Args[0], command.Args[1:]...) //nolint:noctx // stopProcesses ends it gently
+	cmd.Env, cmd.Dir, cmd.SysProcAttr = command.Env, command.Dir, childAttributes()
+	stdout, err := appendTo(command.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	defer stdout.Close()
+	stderr, err := appendTo(command.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+
+	p := &process{cmd: cmd, exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // the outcome is in ProcessState
+		close(p.exited)
+	}()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.processes = append(s.processes, p)
+	return p, nil
+}
+
+func appendTo(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// outcome says how an exited process ended, such as "exit status 1" or "signal: killed".
+func (p *process) outcome() string { return p.cmd.ProcessState.String() }
+
+func (p *process) signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+func (s *Supervisor) started() []*process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.processes)
+}
+
+// stopProcesses lets the JVMs shut down, which completes the event log, and kills those that will not.
+func (s *Supervisor) stopProcesses() {
+	patience := 10 * time.Second
+	if s.Training {
+		patience = 5 * time.Minute
+	}
+	s.signalAll(syscall.SIGTERM)
+	defer time.AfterFunc(patience, s.Kill).Stop()
+	for _, p := range s.started() {
+		<-p.exited
+	}
+}
+
+// Kill ends the JVMs at once.
+func (s *Supervisor) Kill() { s.signalAll(syscall.SIGKILL) }
+
+func (s *Supervisor) signalAll(signal syscall.Signal) {
+	for _, p := range s.started() {
+		p.signal(signal)
+	}
+}

@@ -1,0 +1,177 @@
+package agent
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"syscall"
+
+	"stoker/internal/compute"
+	"stoker/internal/notify"
+	"stoker/provisioner/node"
+	"stoker/provisioner/spark"
+)
+
+// Supervisor runs the Spark of one node, and keeps the node's report.
+type Supervisor struct {
+	// Training has the JVMs write their class archives as they stop, and gives them the time to.
+	Training bool
+	// FetchEventLog puts the event log that a history node is to serve at a path.
+	FetchEventLog func(path string) error
+
+	bootstrap node.Bootstrap
+	ports     spark.Ports
+	changes   notify.Board
+	flushLogs func() // does nothing where there is no server, as in training
+
+	launch, drain, stop sync.Once
+	draining, stopping  chan struct{}
+
+	mu         sync.Mutex
+	assignment node.Assignment
+	report     node.Report
+	processes  []*process
+}
+
+// NewSupervisor picks the node's ports. Nothing runs until Assign.
+func NewSupervisor(bootstrap node.Bootstrap) (*Supervisor, error) {
+	s := &Supervisor{
+		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {},
+		draining: make(chan struct{}), stopping: make(chan struct{}),
+	}
+	for _, port := range []*int{&s.ports.Master, &s.ports.Connect, &s.ports.UI} {
+		listener, err := net.Listen("tcp", net.JoinHostPort(bootstrap.Address, "0")) //nolint:noctx // returns at once
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // held until all are picked, so that they differ
+		*port = listener.Addr().(*net.TCPAddr).Port
+	}
+	return s, nil
+}
+
+// Assign acts on the server's latest word. It may be repeated.
+func (s *Supervisor) Assign(ctx context.Context, assignment node.Assignment) {
+	s.mu.Lock()
+	s.assignment = assignment
+	s.mu.Unlock()
+	switch assignment.Order {
+	case node.Drain:
+		s.drain.Do(func() { close(s.draining) })
+	case node.Stop:
+		s.stop.Do(func() { close(s.stopping) })
+	case node.Run:
+		if assignment.Role == compute.Worker && assignment.Master == "" {
+			return // Spark's worker would back off for ten seconds
+		}
+	}
+	s.launch.Do(func() { go s.run(ctx, s.Spark()) })
+}
+
+// Spark returns the node's Spark, as last assigned.
+func (s *Supervisor) Spark() spark.Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return spark.Node{
+		Assignment: s.assignment, Address: s.bootstrap.Address, Ports: s.ports, Training: s.Training,
+		Dir: s.bootstrap.WorkDir, SharedDir: cmp.Or(s.bootstrap.SharedDir, s.bootstrap.WorkDir),
+	}
+}
+
+// Report returns the node's state.
+func (s *Supervisor) Report() node.Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.report
+}
+
+// Changes signals each change to the report.
+func (s *Supervisor) Changes() (changed <-chan struct{}, cancel func()) {
+	return s.changes.Subscribe(notify.Any)
+}
+
+func (s *Supervisor) update(change func(*node.Report)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.report
+	change(&s.report)
+	if !reflect.DeepEqual(before, s.report) {
+		s.changes.Publish(notify.Any)
+	}
+}
+
+const keptIncidents = 10
+
+// incident reports trouble that the node survived, as the end of a sentence that starts with its name.
+func (s *Supervisor) incident(format string, args ...any) {
+	s.update(func(r *node.Report) {
+		kept := r.Incidents[max(0, len(r.Incidents)-keptIncidents+1):]
+		r.Incidents = append(slices.Clone(kept), fmt.Sprintf(format, args...))
+		r.IncidentCount++
+	})
+}
+
+// run is the node's life: its role until that fails or the server says stop, and then an orderly end.
+func (s *Supervisor) run(ctx context.Context, n spark.Node) {
+	if n.Order != node.Stop {
+		roleCtx, cancel := context.WithCancel(ctx)
+		failure := s.play(roleCtx, n)
+		cancel()
+		s.update(func(r *node.Report) { r.Failure = failure })
+	}
+	s.stopProcesses()
+	if n.Role != compute.History {
+		s.flushLogs()
+	}
+	s.update(func(r *node.Report) { r.Stopped = true })
+}
+
+func (s *Supervisor) play(ctx context.Context, n spark.Node) *compute.Termination {
+	signals, err := listen(ctx, n)
+	if err != nil {
+		return cannotStart(n, err)
+	}
+	switch n.Role {
+	case compute.Driver:
+		return s.runDriver(ctx, n, signals)
+	case compute.Worker:
+		return s.runWorker(n, signals)
+	default:
+		return s.runHistory(ctx, n, signals)
+	}
+}
+
+func cannotStart(n spark.Node, err error) *compute.Termination {
+	return compute.Because(compute.SparkStartupFailure, "Spark could not be started on the %s node: %v", n.Name, err)
+}
+
+// listen prepares the node's folders, and returns the lines that its JVMs write to the signal pipe.
+func listen(ctx context.Context, n spark.Node) (<-chan string, error) {
+	if err := errors.Join(n.Prepare(), syscall.Mkfifo(n.SignalPipe(), 0o600)); err != nil {
+		return nil, err
+	}
+	// Opened for writing too, so that it neither waits for a writer nor ends with one.
+	pipe, err := os.OpenFile(n.SignalPipe(), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	lines := make(chan string)
+	go func() {
+		defer pipe.Close()
+		// It reads on after the role has ended: a JVM that opens a pipe with no reader hangs.
+		for scanner := bufio.NewScanner(pipe); scanner.Scan(); {
+			select {
+			case lines <- scanner.Text():
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return lines, nil
+}

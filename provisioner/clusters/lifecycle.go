@@ -1,0 +1,139 @@
+package clusters
+
+import (
+	"context"
+	"time"
+
+	"stoker/internal/access"
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+	"stoker/store"
+)
+
+// Start starts a cluster. For one that is running or starting, it succeeds and changes nothing.
+func (s *Service) Start(ctx context.Context, actor access.Actor, id string) error {
+	return s.modify(ctx, actor, access.Start, id, func(c *change) error {
+		if c.cluster.State.Active() {
+			return nil
+		}
+		c.record(compute.EventStarting, compute.Details{Message: "Starting " + compute.Shape(c.cluster.Spec.Workers()) + "."})
+		return c.relaunch(compute.Pending)
+	})
+}
+
+// Restart gives a running cluster a new engine. One that is starting has a new one already.
+func (s *Service) Restart(ctx context.Context, actor access.Actor, id string) error {
+	return s.modify(ctx, actor, access.Restart, id, func(c *change) error {
+		if c.cluster.State.Starting() {
+			return nil
+		}
+		if !c.cluster.State.Serving() {
+			return c.wrongState("restarted", "Start it instead.")
+		}
+		c.record(compute.EventRestarting, compute.Details{Message: "Restarting " + compute.Shape(c.cluster.Spec.Workers()) + "."})
+		return c.relaunch(compute.Restarting)
+	})
+}
+
+// relaunch launches the stored spec, which the catalogue may have stopped offering since it was saved.
+func (c *change) relaunch(state compute.State) error {
+	if c.cluster.Source == compute.FromJob {
+		return fault.New(fault.Invalid, "Cluster %s belongs to a job, so only the job starts it.", c.cluster.ID)
+	}
+	if err := c.Catalog.Validate(compute.Draft{Spec: c.cluster.Spec}).Err(); err != nil {
+		return err
+	}
+	return c.launch(state)
+}
+
+// launch points the cluster at a new engine. The reconciler retires the old one, and builds this.
+func (c *change) launch(state compute.State) error {
+	c.engine = new(compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now))
+	cluster := &c.cluster
+	cluster.State, cluster.StateMessage, cluster.Termination = state, "Acquiring nodes", nil
+	cluster.EngineID, cluster.ReadyWorkers, cluster.Footprint = c.engine.ID, 0, c.Catalog.Footprint(cluster.Spec)
+	cluster.StartedAt, cluster.TerminatedAt = c.tx.Now, time.Time{}
+	return c.admit()
+}
+
+// admit refuses a cluster that does not fit beside the others.
+func (c *change) admit() error {
+	room, err := c.room(c.tx, c.cluster.ID)
+	if asked := c.cluster.Footprint; err == nil && asked.MemoryMB > room.FreeMB {
+		return fault.New(fault.OverLimit,
+			"This cluster asks for %s of memory on %s, but only %s of %s is free. Choose fewer or smaller nodes, or terminate another cluster.",
+			compute.GiB(asked.MemoryMB), compute.Plural(asked.Nodes, "node"), compute.GiB(room.FreeMB), compute.GiB(room.TotalMB))
+	}
+	return err
+}
+
+// Room is the provider's memory.
+type Room struct{ FreeMB, TotalMB int }
+
+func (s *Service) room(tx *store.Tx, forClusterID string) (Room, error) {
+	reserved, err := tx.ReservedMB(forClusterID)
+	return Room{FreeMB: max(0, s.MemoryMB-reserved), TotalMB: s.MemoryMB}, err
+}
+
+// Room returns the memory that is free for a cluster, counting what it holds itself, or with no id for a new one.
+func (s *Service) Room(ctx context.Context, actor access.Actor, id string) (Room, error) {
+	if err := actor.RequireUser(); err != nil {
+		return Room{}, err
+	}
+	return store.Get(ctx, s.Store, func(tx *store.Tx) (Room, error) { return s.room(tx, id) })
+}
+
+// Terminate stops a cluster, and keeps its spec and history.
+func (s *Service) Terminate(ctx context.Context, actor access.Actor, id string) error {
+	return s.modify(ctx, actor, access.Terminate, id, func(c *change) error {
+		c.terminate()
+		return nil
+	})
+}
+
+func (c *change) terminate() {
+	if c.cluster.State.Active() {
+		reason := compute.Because(compute.UserRequest, "Terminated by %s.", c.actor.Name)
+		c.events = append(c.events, c.cluster.Terminate(*reason, c.actor.Name, c.tx.Now))
+	}
+}
+
+// Delete terminates a cluster and removes it for good, with its events, logs, metrics and shared folder.
+func (s *Service) Delete(ctx context.Context, actor access.Actor, id string) error {
+	return s.modify(ctx, actor, access.Delete, id, func(c *change) error {
+		if c.cluster.Pinned {
+			// Terraform looks for the last four words.
+			return fault.New(fault.Invalid, "Cluster %s is pinned. To delete it, unpin the cluster first.", id)
+		}
+		c.terminate()
+		c.cluster.Deleted = true
+		return nil
+	})
+}
+
+// Pin makes a cluster sort first, stay listed and refuse deletion.
+func (s *Service) Pin(ctx context.Context, actor access.Actor, id string) error {
+	return s.modify(ctx, actor, access.Pin, id, func(c *change) error {
+		if c.cluster.Pinned {
+			return nil
+		}
+		c.cluster.Pinned = true
+		c.record(compute.EventPinned, compute.Details{Message: "Pinned."})
+		count, err := c.tx.CountClusters(store.ClusterQuery{Filter: compute.Filter{Pinned: new(true)}})
+		if err == nil && count >= s.Settings.MaxPinned {
+			return fault.New(fault.OverLimit, "The limit is %s. Unpin one first.", compute.Plural(s.Settings.MaxPinned, "pinned cluster"))
+		}
+		return err
+	})
+}
+
+// Unpin undoes Pin.
+func (s *Service) Unpin(ctx context.Context, actor access.Actor, id string) error {
+	return s.modify(ctx, actor, access.Pin, id, func(c *change) error {
+		if c.cluster.Pinned {
+			c.cluster.Pinned = false
+			c.record(compute.EventUnpinned, compute.Details{Message: "Unpinned."})
+		}
+		return nil
+	})
+}

@@ -1,0 +1,121 @@
+// Package clusters holds the use cases of clusters. Every way in (form, API, websocket, gateway) calls
+// one of these with an actor. A change authorizes, validates and commits with its event in one
+// transaction, then wakes the reconciler.
+package clusters
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"stoker/internal/access"
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+	"stoker/provisioner/logs"
+	"stoker/provisioner/metrics"
+	"stoker/provisioner/node"
+	"stoker/store"
+)
+
+// Settings are the limits that an admin may change.
+type Settings struct {
+	MaxPinned      int
+	ListedFor      time.Duration // how long a terminated cluster stays in the default list
+	ListedClusters int           // and how many all-purpose ones do
+	ListedJobs     int
+}
+
+// DefaultSettings returns the settings of a new installation.
+func DefaultSettings() Settings {
+	return Settings{MaxPinned: 20, ListedFor: 30 * 24 * time.Hour, ListedClusters: 70, ListedJobs: 30}
+}
+
+// Agents is what the use cases need of the nodes' agents.
+type Agents interface {
+	Contact(nodeID string) node.Contact
+	Watch(clusterID string) (stop func())
+}
+
+// Service holds the use cases.
+type Service struct {
+	Store    *store.Store
+	Catalog  compute.Catalog
+	Settings Settings
+	MemoryMB int // the provider's capacity
+	Agents   Agents
+	Archive  *logs.Archive
+	Recorder *metrics.Recorder
+	Wake     func(clusterID string)
+}
+
+// authorize loads a cluster that the actor may do this to.
+func authorize(tx *store.Tx, actor access.Actor, action access.Action, id string) (compute.Cluster, error) {
+	if id == "" {
+		return compute.Cluster{}, fault.Problems{{Field: "cluster_id", Message: "is required"}}.Err()
+	}
+	cluster, err := tx.Cluster(id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = compute.NoSuchCluster(id)
+	} else if err == nil {
+		err = actor.Check(action, cluster)
+	}
+	return cluster, err
+}
+
+// read runs a query about a cluster that the actor may do this to.
+func read[T any](ctx context.Context, s *Service, actor access.Actor, action access.Action, id string,
+	query func(*store.Tx, compute.Cluster) (T, error),
+) (T, error) {
+	return store.Get(ctx, s.Store, func(tx *store.Tx) (result T, err error) {
+		cluster, err := authorize(tx, actor, action, id)
+		if err != nil {
+			return result, err
+		}
+		return query(tx, cluster)
+	})
+}
+
+// change is one use case's work on one cluster, within its transaction.
+type change struct {
+	*Service
+	tx      *store.Tx
+	actor   access.Actor
+	cluster compute.Cluster
+	engine  *compute.Engine // a new one
+	events  []compute.Event
+}
+
+// modify applies a change to a cluster that the actor may do this to.
+func (s *Service) modify(ctx context.Context, actor access.Actor, action access.Action, id string, apply func(*change) error) error {
+	err := s.Store.Write(ctx, func(tx *store.Tx) error {
+		cluster, err := authorize(tx, actor, action, id)
+		if err != nil {
+			return err
+		}
+		c := &change{Service: s, tx: tx, actor: actor, cluster: cluster}
+		if err := apply(c); err != nil {
+			return err
+		}
+		return c.save()
+	})
+	if err == nil {
+		s.Wake(id)
+	}
+	return err
+}
+
+func (c *change) save() error {
+	if err := c.tx.SaveCluster(c.cluster, c.events...); err != nil || c.engine == nil {
+		return err
+	}
+	return c.tx.SaveEngine(*c.engine)
+}
+
+func (c *change) record(kind compute.EventType, details compute.Details) {
+	details.User = c.actor.Name
+	c.events = append(c.events, c.cluster.Event(kind, c.tx.Now, details))
+}
+
+func (c *change) wrongState(verb, remedy string) error {
+	return fault.New(fault.WrongState, "Cluster %s is %s, so it cannot be %s. %s", c.cluster.ID, c.cluster.State, verb, remedy)
+}

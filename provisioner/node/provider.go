@@ -1,0 +1,50 @@
+// Package node is the server's view of nodes: the provider that makes them, the protocol that their
+// agents speak, and the hub that agents connect to.
+package node
+
+import (
+	"context"
+
+	"stoker/internal/compute"
+)
+
+// Provider launches, destroys and lists nodes. It knows nothing of Spark.
+type Provider interface {
+	// Launch starts a node's agent. For an id that List already shows, it does nothing.
+	Launch(ctx context.Context, request Request) error
+	// Destroy returns once nothing is left of the node. For an unknown id, it does nothing.
+	Destroy(ctx context.Context, id string) error
+	// RemoveVolume removes a shared folder that no node uses any more, with all that it holds.
+	RemoveVolume(ctx context.Context, name string) error
+	// List returns this installation's nodes by id. After an error nothing is known.
+	List(ctx context.Context) (map[string]Instance, error)
+	// OnExit sets the function that hears of a node which ended by itself.
+	OnExit(notify func(id string))
+	// MemoryMB returns how much memory all nodes together may have.
+	MemoryMB() int
+}
+
+// Request asks for a node.
+type Request struct {
+	ID     string
+	Secret string
+	Type   compute.NodeType
+	Mounts []string // host folders that the node may read
+	Volume string   // the name of a folder that it shares with other nodes, if any
+}
+
+// Instance is a node as its provider sees it.
+type Instance struct {
+	Exited bool
+	Output string // the last that an exited node said
+}
+
+// Agents is how the reconciler hears from agents and tells them what to do.
+type Agents interface {
+	// Contact returns the latest that is known of a node's agent.
+	Contact(nodeID string) Contact
+	// Assign sets what the agent should be doing. It is told now, or when it next connects.
+	Assign(nodeID string, assignment Assignment)
+	// Forget drops a node that is gone.
+	Forget(nodeID string)
+}

@@ -1,0 +1,183 @@
+// Package plan decides what should happen to a cluster next. It does no I/O: a snapshot goes in,
+// and the rows to save and the nodes to launch or destroy come out.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+)
+
+// Limits are the planner's deadlines.
+type Limits struct {
+	Start        time.Duration // from a node's creation until it is ready
+	Silence      time.Duration // without an agent's connection, before its node is lost
+	Unresponsive time.Duration // without an answer from the driver, before the cluster ends
+	Drain        time.Duration // for a worker to finish its tasks and hand over its data
+	Stop         time.Duration // for a node to end its processes and send its logs
+}
+
+// DefaultLimits err on the side of patience, since giving up ends somebody's work.
+func DefaultLimits() Limits {
+	return Limits{
+		Start:        10 * time.Minute,
+		Silence:      2 * time.Minute,
+		Unresponsive: 10 * time.Minute,
+		Drain:        time.Hour,
+		Stop:         20 * time.Second,
+	}
+}
+
+// Snapshot is all that is known about a cluster at one moment.
+type Snapshot struct {
+	Now     time.Time
+	Limits  Limits
+	Cluster compute.Cluster
+	Engines []Engine // those that have nodes, or may need some
+	Sighted map[string]Sighting
+	// Runtime says how the installation of a runtime stands.
+	Runtime func(key string) compute.RuntimeStatus
+}
+
+// Engine is an engine with every node that it has or had.
+type Engine struct {
+	compute.Engine
+	Nodes []compute.Node
+}
+
+// Sighting is what the provider and the agent say of a node.
+type Sighting struct {
+	node.Contact
+	Instance    *node.Instance // nil if the provider has no such node
+	LaunchError error
+}
+
+// Plan is the cluster as it should be saved, and what should be done once it is.
+type Plan struct {
+	Cluster compute.Cluster
+	Engines []Engine // the snapshot's, in the same order; new nodes come last
+	Events  []compute.Event
+
+	Launch      []node.Request
+	Destroy     []string
+	Assignments map[string]node.Assignment
+	Purge       bool      // the cluster is deleted, and nothing of it runs
+	WakeAt      time.Time // the next deadline, or zero
+}
+
+type planner struct {
+	Plan
+	now     time.Time
+	limits  Limits
+	sighted map[string]Sighting
+	runtime func(key string) compute.RuntimeStatus
+}
+
+// Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
+func Next(s Snapshot) Plan {
+	p := &planner{now: s.Now, limits: s.Limits, sighted: s.Sighted, runtime: s.Runtime}
+	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
+
+	var current *Engine
+	for i := range p.Engines {
+		e := &p.Engines[i]
+		e.Nodes = slices.Clone(e.Nodes)
+		for n := range e.nodes() {
+			p.observe(n)
+		}
+		if e.ID == p.Cluster.EngineID && p.Cluster.State.Active() {
+			current = e
+		}
+	}
+	previousRunEnded := true
+	for i := range p.Engines {
+		if e := &p.Engines[i]; e != current {
+			p.retire(e)
+			previousRunEnded = previousRunEnded && !e.EndedAt.IsZero()
+		}
+	}
+	if current != nil {
+		p.serve(current, previousRunEnded)
+		if !p.Cluster.State.Active() {
+			p.retire(current)
+		}
+	}
+
+	for i := range p.Engines {
+		p.history(&p.Engines[i])
+		p.act(&p.Engines[i])
+	}
+	p.conclude()
+	return p.Plan
+}
+
+// conclude finishes a termination, and then a deletion, once no node is left.
+func (p *planner) conclude() {
+	running := slices.ContainsFunc(p.Engines, func(e Engine) bool { return e.EndedAt.IsZero() })
+	if p.Cluster.State == compute.Terminating && !running {
+		p.Cluster.State, p.Cluster.TerminatedAt = compute.Terminated, p.now
+	}
+	hasNodes := slices.ContainsFunc(p.Engines, func(e Engine) bool { return e.count(anyNode) > 0 })
+	p.Purge = p.Cluster.Deleted && p.Cluster.State == compute.Terminated && !hasNodes
+}
+
+// act turns the phases of an engine's nodes into calls to the provider and orders to agents.
+func (p *planner) act(e *Engine) {
+	for n := range e.nodes() {
+		if n.Phase == compute.Doomed {
+			p.Destroy = append(p.Destroy, n.ID)
+			continue
+		}
+		if n.Phase == compute.Requested {
+			request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts}
+			if n.Role != compute.History {
+				request.Volume = e.ClusterID
+			}
+			p.Launch = append(p.Launch, request)
+		}
+		p.Assignments[n.ID] = p.assignment(e, n)
+	}
+}
+
+func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
+	assignment := node.Assignment{
+		Order: node.Run, Role: n.Role, Name: n.Name(), Type: n.Type,
+		ClusterID: e.ClusterID, EngineID: e.ID, Secrets: e.Secrets, Runtime: *e.Runtime,
+	}
+	if n.Role == compute.History {
+		return assignment
+	}
+	assignment.Blueprint = e.Blueprint
+	if driver := e.find(compute.Driver); n.Role == compute.Worker && driver != nil {
+		assignment.Master = p.report(driver).Master
+	}
+	switch n.Phase {
+	case compute.Draining:
+		assignment.Order = node.Drain
+	case compute.Stopping:
+		assignment.Order = node.Stop
+	default:
+	}
+	return assignment
+}
+
+// passed reports whether a deadline has come, and asks to be woken for one that has not.
+func (p *planner) passed(deadline time.Time) bool {
+	if !deadline.After(p.now) {
+		return true
+	}
+	if p.WakeAt.IsZero() || deadline.Before(p.WakeAt) {
+		p.WakeAt = deadline
+	}
+	return false
+}
+
+func (p *planner) record(kind compute.EventType, details compute.Details) {
+	p.Events = append(p.Events, p.Cluster.Event(kind, p.now, details))
+}
+
+func (p *planner) terminate(reason *compute.Termination) {
+	p.Events = append(p.Events, p.Cluster.Terminate(*reason, "", p.now))
+}

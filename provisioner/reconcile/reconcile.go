@@ -1,0 +1,187 @@
+// Package reconcile makes the world match the database. A pass over a cluster reads a snapshot, plans,
+// saves the plan, and only then calls the provider. The server may die between any two of these steps:
+// start-up is an ordinary pass.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+	"stoker/provisioner/plan"
+	"stoker/store"
+)
+
+// Runtimes installs runtimes on demand.
+type Runtimes interface {
+	// Require starts an installation unless one is done or under way. It reports a failed one only
+	// to those who have waited since before it failed.
+	Require(key string, waitingSince time.Time) compute.RuntimeStatus
+	// Changes signals each step of an installation.
+	Changes() (changed <-chan struct{}, cancel func())
+}
+
+// Reconciler runs passes.
+type Reconciler struct {
+	Store    *store.Store
+	Provider node.Provider
+	Agents   node.Agents
+	Runtimes Runtimes
+	Limits   plan.Limits
+	// Purge removes what a deleted cluster has outside the database and the provider.
+	Purge func(ctx context.Context, clusterID string) error
+
+	queue queue
+}
+
+// Pass brings one cluster as far as it can go now, and returns when to look again.
+func (r *Reconciler) Pass(ctx context.Context, clusterID string) (wakeAt time.Time, err error) {
+	launchErrors := map[string]error{}
+	for {
+		next, err := r.decide(ctx, clusterID, launchErrors)
+		if errors.Is(err, store.ErrNotFound) {
+			return time.Time{}, nil
+		}
+		if err != nil {
+			return time.Time{}, err
+		}
+		if next.Purge {
+			return time.Time{}, r.purge(ctx, clusterID)
+		}
+		if err := r.apply(ctx, next, launchErrors); err != nil {
+			return time.Time{}, err
+		}
+		// What the provider did is learnt by looking again, just as after a crash.
+		if len(next.Launch)+len(next.Destroy) == 0 {
+			return next.WakeAt, nil
+		}
+	}
+}
+
+// decide plans and saves in one transaction, so that no use case can slip in between.
+func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors map[string]error) (next plan.Plan, err error) {
+	instances, err := r.Provider.List(ctx)
+	if err != nil {
+		return next, fmt.Errorf("list nodes: %w", err)
+	}
+	var before plan.Snapshot
+	err = r.Store.Write(ctx, func(tx *store.Tx) error {
+		if before, err = r.snapshot(tx, clusterID); err != nil {
+			return err
+		}
+		for n := range liveNodes(before.Engines) {
+			sighting := plan.Sighting{Contact: r.Agents.Contact(n.ID), LaunchError: launchErrors[n.ID]}
+			if instance, listed := instances[n.ID]; listed {
+				sighting.Instance = &instance
+			}
+			before.Sighted[n.ID] = sighting
+		}
+		next = plan.Next(before)
+		return save(tx, before, next)
+	})
+	if err != nil {
+		return next, err
+	}
+
+	for n := range liveNodes(next.Engines) {
+		delete(before.Sighted, n.ID)
+	}
+	for goneID := range before.Sighted {
+		r.Agents.Forget(goneID)
+	}
+	if next.Cluster.State != before.Cluster.State {
+		slog.Info("cluster "+string(next.Cluster.State), "cluster", clusterID, "name", next.Cluster.Title(), "message", next.Cluster.StateMessage)
+	}
+	return next, nil
+}
+
+func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, error) {
+	cluster, err := tx.Cluster(clusterID)
+	if err != nil {
+		return plan.Snapshot{}, err
+	}
+	s := plan.Snapshot{Now: tx.Now, Limits: r.Limits, Cluster: cluster, Sighted: map[string]plan.Sighting{}}
+	s.Runtime = func(key string) compute.RuntimeStatus { return r.Runtimes.Require(key, cluster.StartedAt) }
+	engines, err := tx.UnsettledEngines(clusterID)
+	if err != nil {
+		return s, err
+	}
+	for _, engine := range engines {
+		nodes, err := tx.Nodes(engine.ID)
+		if err != nil {
+			return s, err
+		}
+		s.Engines = append(s.Engines, plan.Engine{Engine: engine, Nodes: nodes})
+	}
+	return s, nil
+}
+
+// save writes the rows that the plan changed, and no others: every write wakes the open pages.
+func save(tx *store.Tx, before plan.Snapshot, next plan.Plan) error {
+	errs := []error{tx.AddEvents(next.Events...)}
+	if !reflect.DeepEqual(before.Cluster, next.Cluster) {
+		errs = append(errs, tx.SaveCluster(next.Cluster))
+	}
+	for i, engine := range next.Engines {
+		was := before.Engines[i]
+		if !reflect.DeepEqual(was.Engine, engine.Engine) {
+			errs = append(errs, tx.SaveEngine(engine.Engine))
+		}
+		for j, n := range engine.Nodes {
+			if j >= len(was.Nodes) || was.Nodes[j] != n {
+				errs = append(errs, tx.SaveNode(engine.ClusterID, n))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map[string]error) error {
+	for id, assignment := range next.Assignments {
+		r.Agents.Assign(id, assignment)
+	}
+	var calls sync.WaitGroup
+	launched, destroyed := make([]error, len(next.Launch)), make([]error, len(next.Destroy))
+	for i, request := range next.Launch {
+		calls.Go(func() { launched[i] = r.Provider.Launch(ctx, request) })
+	}
+	for i, id := range next.Destroy {
+		calls.Go(func() { destroyed[i] = r.Provider.Destroy(ctx, id) })
+	}
+	calls.Wait()
+	for i, request := range next.Launch {
+		launchErrors[request.ID] = launched[i]
+	}
+	// A node that will not go is tried again later. It must not hide a failed launch meanwhile.
+	if slices.ContainsFunc(launched, func(err error) bool { return err != nil }) {
+		return ctx.Err()
+	}
+	return errors.Join(ctx.Err(), errors.Join(destroyed...))
+}
+
+func (r *Reconciler) purge(ctx context.Context, clusterID string) error {
+	if err := errors.Join(r.Provider.RemoveVolume(ctx, clusterID), r.Purge(ctx, clusterID)); err != nil {
+		return err
+	}
+	return r.Store.Write(ctx, func(tx *store.Tx) error { return tx.PurgeCluster(clusterID) })
+}
+
+func liveNodes(engines []plan.Engine) iter.Seq[compute.Node] {
+	return func(yield func(compute.Node) bool) {
+		for _, engine := range engines {
+			for _, n := range engine.Nodes {
+				if n.Phase != compute.Gone && !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}

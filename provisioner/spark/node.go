@@ -1,0 +1,153 @@
+// Package spark knows Apache Spark: how to configure and launch its processes, how to read what they
+// say, and how to ask them questions. It starts nothing itself.
+package spark
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+)
+
+// Node is the Spark of one node.
+type Node struct {
+	node.Assignment
+
+	Address   string
+	Ports     Ports
+	Dir       string // scratch space
+	SharedDir string // what all nodes of the cluster see
+	Training  bool   // the JVMs write their class archives when they exit
+}
+
+// Ports are those that somebody must know in advance. Spark picks the rest itself.
+type Ports struct{ Master, Connect, UI int }
+
+// Command is a process to start.
+type Command struct {
+	Args, Env      []string
+	Dir            string
+	Stdout, Stderr string // files to append to
+}
+
+// The folders under Dir.
+const (
+	confDir      = "conf"
+	logsDir      = "logs"
+	eventsDir    = "events"
+	executorsDir = "executors"
+	scratchDir   = "scratch"
+	recoveryDir  = "recovery"
+	tempDir      = "tmp"
+)
+
+func (n Node) path(parts ...string) string {
+	return filepath.Join(append([]string{n.Dir}, parts...)...)
+}
+
+// Log returns the path of one of the node's own logs.
+func (n Node) Log(name string) string { return n.path(logsDir, name) }
+
+// Endpoint returns host:port for one of the node's ports.
+func (n Node) Endpoint(port int) string { return net.JoinHostPort(n.Address, strconv.Itoa(port)) }
+
+// Prepare makes the node's folders and writes its configuration.
+func (n Node) Prepare() error {
+	for _, dir := range []string{confDir, logsDir, eventsDir, executorsDir, scratchDir, recoveryDir, tempDir} {
+		if err := os.MkdirAll(n.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	files := map[string]compute.Settings{loggingProperties: n.logging(), daemonProperties: n.daemonSettings()}
+	if n.Role == compute.Driver {
+		files[driverProperties] = n.driverSettings()
+	}
+	var err error
+	for name, settings := range files {
+		err = errors.Join(err, os.WriteFile(n.path(confDir, name), properties(settings), 0o600))
+	}
+	return err
+}
+
+// Secrets reach Spark in these files and in the environment, never on a command line.
+const (
+	daemonProperties = "daemon.conf"
+	driverProperties = "driver.conf"
+)
+
+const loggingProperties = "log4j2.properties"
+
+// MasterCommand starts the standalone master.
+func (n Node) MasterCommand() Command {
+	return n.daemon(masterJVM, "org.apache.spark.deploy.master.Master",
+		"--host", n.Address, "--port", strconv.Itoa(n.Ports.Master), "--webui-port", "0")
+}
+
+// WorkerCommand starts a standalone worker, which starts the executors.
+func (n Node) WorkerCommand() Command {
+	memory := n.Blueprint.ExecutorHeapMB() * n.Blueprint.ExecutorsPerWorker()
+	command := n.daemon(workerJVM, "org.apache.spark.deploy.worker.Worker",
+		"--host", n.Address, "--webui-port", "0", "--work-dir", n.path(executorsDir),
+		"--cores", strconv.Itoa(n.Type.Cores), "--memory", fmt.Sprintf("%dm", memory))
+	command.Args = append(command.Args, "spark://"+n.Master)
+	return command
+}
+
+// HistoryCommand starts a history server for the one event log at EventLogCopy.
+func (n Node) HistoryCommand() Command {
+	return n.daemon(historyJVM, "org.apache.spark.deploy.history.HistoryServer")
+}
+
+func (n Node) daemon(kind jvm, class string, args ...string) Command {
+	args = append(append([]string{class}, args...), "--properties-file", n.path(confDir, daemonProperties))
+	log := n.Log(string(kind))
+	return Command{Args: n.java(kind, nil, args...), Env: n.environment(), Dir: n.Dir, Stdout: log, Stderr: log}
+}
+
+// DriverCommand starts the driver, which serves Spark Connect.
+func (n Node) DriverCommand() Command {
+	kind, master := driverJVM, "spark://"+n.Endpoint(n.Ports.Master)
+	if n.Blueprint.SingleNode {
+		// Tasks are retried as on any other cluster; plain local[n] would allow one attempt.
+		kind, master = singleNodeJVM, fmt.Sprintf("local[%d,%s]", n.Type.Cores, cmp.Or(n.setting("spark.task.maxFailures"), "4"))
+	}
+	env := append(n.environment(), "SPARK_CONNECT_AUTHENTICATE_TOKEN="+n.Secrets.Connect)
+	if libraries := n.setting("spark.driver.extraLibraryPath"); libraries != "" {
+		env = append(env, "LD_LIBRARY_PATH="+libraries+":"+n.Blueprint.Env["LD_LIBRARY_PATH"])
+	}
+	return Command{
+		Args: n.java(kind, n.userOptions("driver"), "org.apache.spark.deploy.SparkSubmit",
+			"--master", master, "--properties-file", n.path(confDir, driverProperties),
+			"--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"),
+		// Relative paths resolve against the driver's folder, so it is one that executors see too.
+		Env: env, Dir: n.SharedDir, Stdout: n.Log("stdout"), Stderr: n.Log("stderr"),
+	}
+}
+
+// environment is all that Spark's processes, and so user code, inherit. Of two entries the later wins.
+func (n Node) environment() []string {
+	env := []string{
+		"PATH=" + filepath.Dir(n.Runtime.Python) + ":" + n.Runtime.JavaHome + "/bin:/usr/local/bin:/usr/bin:/bin",
+		"HOME=" + n.Dir, "TMPDIR=" + n.path(tempDir), "LANG=C.UTF-8", "MALLOC_ARENA_MAX=4",
+		"PYSPARK_PYTHON=" + n.Runtime.Python, "DB_CLUSTER_ID=" + n.ClusterID,
+	}
+	for _, name := range n.Blueprint.Env.Names() {
+		env = append(env, name+"="+n.Blueprint.Env[name])
+	}
+	if python := n.setting("spark.pyspark.python"); python != "" {
+		env = append(env, "PYSPARK_PYTHON="+python) // Spark Connect reads only the variable
+	}
+	return append(env,
+		"JAVA_HOME="+n.Runtime.JavaHome, "SPARK_HOME="+n.Runtime.SparkHome, "SPARK_SCALA_VERSION=2.13",
+		"SPARK_CONF_DIR="+n.path(confDir), "SPARK_LOCAL_DIRS="+n.path(scratchDir),
+		"SPARK_LOCAL_IP="+n.Address, "SPARK_LOCAL_HOSTNAME="+n.Address)
+}
+
+func (n Node) setting(name string) string { return strings.TrimSpace(n.Blueprint.SparkConf[name]) }

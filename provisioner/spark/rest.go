@@ -1,0 +1,96 @@
+package spark
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"stoker/internal/compute"
+)
+
+// UIAuthorization returns the Authorization header that an engine's UI ports ask for: a JSON web
+// token, signed with the engine's key.
+func UIAuthorization(secrets compute.Secrets) string {
+	encoding := base64.RawURLEncoding
+	key, _ := encoding.DecodeString(secrets.UI)
+	signed := encoding.EncodeToString([]byte(`{"alg":"HS256"}`)) + "." + encoding.EncodeToString([]byte(`{"sub":"stoker"}`))
+	signature := hmac.New(sha256.New, key)
+	signature.Write([]byte(signed))
+	return "Bearer " + signed + "." + encoding.EncodeToString(signature.Sum(nil))
+}
+
+// GetUI fetches a path of the node's UI port, and decodes it as JSON unless into is nil.
+func (n Node) GetUI(ctx context.Context, path string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.Endpoint(n.Ports.UI)+path, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", UIAuthorization(n.Secrets))
+	response, err := uiClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	if into == nil {
+		return nil
+	}
+	return json.NewDecoder(response.Body).Decode(into)
+}
+
+// uiClient has a transport of its own, so that it never goes through a proxy.
+var uiClient = &http.Client{Transport: &http.Transport{}}
+
+const applications = "/api/v1/applications"
+
+// AppID returns the id of the one application that the node's UI port knows.
+func (n Node) AppID(ctx context.Context) (string, error) {
+	var apps []struct{ ID string }
+	if err := n.GetUI(ctx, applications, &apps); err != nil {
+		return "", err
+	}
+	if len(apps) == 0 {
+		return "", errors.New("the event log names no application")
+	}
+	return apps[0].ID, nil
+}
+
+// Load returns what the driver knows of storage and tasks, by node address.
+func (n Node) Load(ctx context.Context, appID string) (map[string]compute.Values, error) {
+	var executors []struct {
+		ID, HostPort                                 string
+		MemoryUsed, MaxMemory, ActiveTasks, MaxTasks float64
+	}
+	var stages []struct{ NumTasks, NumActiveTasks, NumCompletedIndices float64 }
+	app := applications + "/" + appID
+	if err := errors.Join(n.GetUI(ctx, app+"/executors", &executors), n.GetUI(ctx, app+"/stages?status=active", &stages)); err != nil {
+		return nil, err
+	}
+
+	load := map[string]compute.Values{n.Address: {compute.TasksPending: 0}}
+	for _, stage := range stages {
+		load[n.Address][compute.TasksPending] += max(0, stage.NumTasks-stage.NumActiveTasks-stage.NumCompletedIndices)
+	}
+	for _, executor := range executors {
+		if executor.ID == "driver" && !n.Blueprint.SingleNode {
+			continue // it holds broadcasts, but can cache no data
+		}
+		host, _, _ := net.SplitHostPort(executor.HostPort)
+		if load[host] == nil {
+			load[host] = compute.Values{}
+		}
+		load[host][compute.StorageUsed] += executor.MemoryUsed
+		load[host][compute.StorageSize] += executor.MaxMemory
+		load[host][compute.TasksActive] += max(0, min(executor.ActiveTasks, executor.MaxTasks)) // Spark's count can lag
+		load[host][compute.TaskSlots] += executor.MaxTasks
+	}
+	return load, nil
+}

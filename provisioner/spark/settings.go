@@ -1,0 +1,103 @@
+package spark
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"stoker/internal/compute"
+)
+
+// security closes every port of an engine to those who lack its secrets.
+func (n Node) security() compute.Settings {
+	// Loopback cannot be overheard. A single node talks only to itself, and with encryption on, its
+	// first task can deadlock loading the cipher's classes.
+	crossesNetwork := !n.Blueprint.SingleNode && !net.ParseIP(n.Address).IsLoopback()
+	return compute.Settings{
+		"spark.authenticate":                                  "true",
+		"spark.authenticate.secret":                           n.Secrets.RPC,
+		"spark.network.crypto.enabled":                        strconv.FormatBool(crossesNetwork),
+		"spark.ui.filters":                                    "org.apache.spark.ui.JWSFilter",
+		"spark.org.apache.spark.ui.JWSFilter.param.secretKey": n.Secrets.UI,
+	}
+}
+
+// daemonSettings configure the master, a worker or a history server. Users' settings do not reach them.
+func (n Node) daemonSettings() compute.Settings {
+	settings := n.security()
+	maps.Copy(settings, compute.Settings{
+		"spark.master.rest.enabled":               "false",
+		"spark.master.ui.decommission.allow.mode": "DENY",
+		"spark.ui.killEnabled":                    "false",
+		// A restarted master must remember the driver, or it kills its executors.
+		"spark.deploy.recoveryMode":      "FILESYSTEM",
+		"spark.deploy.recoveryDirectory": n.path(recoveryDir),
+		// The agents notice a crash loop, and name its cause.
+		"spark.deploy.maxExecutorRetries":  "-1",
+		"spark.decommission.enabled":       "true",
+		"spark.worker.decommission.signal": "USR1", // the default, PWR, exists only on Linux
+
+		"spark.history.fs.logDirectory": n.path(eventsDir),
+		"spark.history.ui.port":         strconv.Itoa(n.Ports.UI),
+		"spark.history.store.path":      n.path(scratchDir), // a long run does not fit in the heap
+	})
+	if n.Role == compute.Worker {
+		// This makes the UI's links to executor logs relative, so that the gateway can answer them.
+		settings["spark.ui.reverseProxy"] = "true"
+	}
+	return settings
+}
+
+// driverSettings are Stoker's defaults, then the user's settings, then those that the engine needs.
+func (n Node) driverSettings() compute.Settings {
+	settings := compute.Settings{
+		"spark.app.name":                     n.ClusterID,
+		"spark.sql.warehouse.dir":            filepath.Join(n.SharedDir, "warehouse", n.EngineID),
+		"spark.ui.showConsoleProgress":       "false",
+		"spark.ui.liveUpdate.minFlushPeriod": "1s",
+
+		// A worker that is removed hands its data to the others, and no query fails for it.
+		"spark.decommission.enabled":                       "true",
+		"spark.storage.decommission.enabled":               "true",
+		"spark.storage.decommission.shuffleBlocks.enabled": "true",
+		"spark.storage.decommission.rddBlocks.enabled":     "true",
+		"spark.stage.ignoreDecommissionFetchFailure":       "true",
+
+		// A session's end stops its streams, so only its client or the cluster's end closes one.
+		"spark.connect.session.manager.defaultSessionTimeout": "-1",
+	}
+	for name, value := range n.Blueprint.SparkConf {
+		if compute.IsHadoopSetting(name) {
+			name = "spark.hadoop." + name
+		}
+		settings[name] = value
+	}
+	maps.Copy(settings, n.security())
+	maps.Copy(settings, compute.Settings{
+		"spark.driver.host":                  n.Address,
+		"spark.driver.memory":                fmt.Sprintf("%dm", n.Blueprint.DriverHeapMB()),
+		"spark.ui.port":                      strconv.Itoa(n.Ports.UI),
+		"spark.connect.grpc.binding.address": n.Address,
+		"spark.connect.grpc.binding.port":    strconv.Itoa(n.Ports.Connect),
+		"spark.eventLog.enabled":             "true",
+		"spark.eventLog.dir":                 n.path(eventsDir),
+		"spark.eventLog.rolling.enabled":     "false",
+	})
+	if !n.Blueprint.SingleNode {
+		maps.Copy(settings, n.executorSettings())
+	}
+	return settings
+}
+
+// properties writes settings as a Java properties file, in which any text stays one value.
+func properties(settings compute.Settings) []byte {
+	escape := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`, ":", `\:`, "=", `\=`, "#", `\#`, "!", `\!`)
+	var text []byte
+	for _, name := range settings.Names() {
+		text = fmt.Appendf(text, "%s=%s\n", escape.Replace(name), escape.Replace(settings[name]))
+	}
+	return text
+}

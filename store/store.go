@@ -1,0 +1,89 @@
+// Package store keeps Stoker's state in SQLite. It holds SQL and no rules.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"stoker/internal/notify"
+)
+
+// Store is the main database.
+type Store struct {
+	database
+
+	// Changes publishes a cluster's id after each commit that touched it, its engines or its events.
+	Changes notify.Board
+}
+
+// Open opens or creates the database in a data directory.
+func Open(ctx context.Context, dataDir string) (*Store, error) {
+	db, err := openDatabase(ctx, filepath.Join(dataDir, "stoker.db"), "migrations/main", "FULL")
+	if err != nil {
+		return nil, err
+	}
+	return &Store{database: db}, nil
+}
+
+// Tx is one transaction.
+type Tx struct {
+	// Now is the time of everything that the transaction does, as precise as it is stored.
+	Now time.Time
+
+	ctx     context.Context
+	sql     *sql.Tx
+	touched map[string]bool
+}
+
+// Read runs do on a consistent snapshot.
+func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
+	_, err := transact(ctx, s.reader, do)
+	return err
+}
+
+// Write runs do alone among writers, and commits unless it fails.
+func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
+	touched, err := transact(ctx, s.writer, do)
+	for id := range touched {
+		s.Changes.Publish(id)
+	}
+	return err
+}
+
+// Get is Read for a function with a result.
+func Get[T any](ctx context.Context, s *Store, read func(*Tx) (T, error)) (result T, err error) {
+	err = s.Read(ctx, func(tx *Tx) (err error) {
+		result, err = read(tx)
+		return err
+	})
+	return result, err
+}
+
+func transact(ctx context.Context, db *sql.DB, do func(*Tx) error) (touched map[string]bool, err error) {
+	sqlTx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer sqlTx.Rollback() //nolint:errcheck // does nothing after a commit
+	tx := &Tx{Now: time.UnixMilli(time.Now().UnixMilli()), ctx: ctx, sql: sqlTx, touched: map[string]bool{}}
+	if err := do(tx); err != nil {
+		return nil, err
+	}
+	return tx.touched, sqlTx.Commit()
+}
+
+// ErrNotFound is returned for a row that does not exist.
+var ErrNotFound = errors.New("no such row")
+
+// Setting returns a value that belongs to the installation, or "" if it has none.
+func (tx *Tx) Setting(name string) (string, error) {
+	return scalar[string](tx, `SELECT coalesce((SELECT value FROM settings WHERE name = ?), '')`, name)
+}
+
+// SaveSetting stores a value that belongs to the installation.
+func (tx *Tx) SaveSetting(name, value string) error {
+	return tx.exec(`INSERT OR REPLACE INTO settings (name, value) VALUES (?, ?)`, name, value)
+}

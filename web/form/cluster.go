@@ -1,0 +1,170 @@
+// Package form turns the text of the console's forms into specs, and back.
+package form
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+)
+
+// Cluster is the form for creating, cloning and editing a cluster. It holds text as it was typed, so
+// that it can be shown again with its mistakes.
+type Cluster struct {
+	Name, Runtime        string
+	Shape                string // SingleNode or MultiNode
+	NodeType, DriverType string // an empty DriverType follows NodeType
+	Workers              string
+	SparkConf, Env, Tags string
+	LogDestination       string
+
+	// JSON is the whole spec. In the JSON view it is what the user types; in the other it carries the
+	// fields that have no control.
+	JSON string
+	View string // JSONView, or empty
+
+	Original string // the spec that an edit began from
+	Version  string // and its version
+	Token    string // makes a repeated create harmless
+}
+
+// The values of Shape and View.
+const (
+	SingleNode = "single"
+	MultiNode  = "multi"
+	JSONView   = "json"
+)
+
+// inputs names each field as it is posted.
+func (f *Cluster) inputs() map[string]*string {
+	return map[string]*string{
+		"cluster_name": &f.Name, "spark_version": &f.Runtime, "shape": &f.Shape, "node_type_id": &f.NodeType,
+		"driver_node_type_id": &f.DriverType, "num_workers": &f.Workers, "spark_conf": &f.SparkConf,
+		"spark_env_vars": &f.Env, "custom_tags": &f.Tags, "cluster_log_conf": &f.LogDestination,
+		"json": &f.JSON, "view": &f.View, "original": &f.Original, "version": &f.Version, "token": &f.Token,
+	}
+}
+
+// ParseCluster reads a posted form.
+func ParseCluster(values url.Values) (f Cluster) {
+	for name, field := range f.inputs() {
+		*field = values.Get(name)
+	}
+	return f
+}
+
+// Values returns the form as it would be posted.
+func (f Cluster) Values() url.Values {
+	values := url.Values{}
+	for name, field := range f.inputs() {
+		values.Set(name, *field)
+	}
+	return values
+}
+
+// IdempotencyToken is the same for a double click, but not for a form that was changed after going back to it.
+func (f Cluster) IdempotencyToken() string {
+	if f.Token == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(f.Values().Encode())))
+}
+
+// Show fills the controls and the JSON from a spec.
+func (f Cluster) Show(spec compute.Spec) Cluster {
+	f.Name, f.Runtime, f.JSON = spec.ClusterName, spec.SparkVersion, Indented(spec)
+	f.Shape, f.Workers, f.NodeType, f.DriverType = MultiNode, strconv.Itoa(spec.Workers()), spec.NodeTypeID, spec.DriverNodeTypeID
+	if spec.Workers() == 0 {
+		f.Shape, f.Workers, f.NodeType = SingleNode, "2", cmp.Or(spec.DriverNodeTypeID, spec.NodeTypeID)
+	}
+	if f.DriverType == f.NodeType {
+		f.DriverType = ""
+	}
+	f.SparkConf, f.Env, f.Tags = confSyntax.format(spec.SparkConf), envSyntax.format(spec.SparkEnvVars), tagSyntax.format(spec.CustomTags)
+	f.LogDestination = spec.ClusterLogConf.Destination()
+	return f
+}
+
+// Indented writes a value as JSON for people.
+func Indented(value any) string {
+	// A spec writes its own JSON, with HTML's characters escaped. A round trip undoes that.
+	compact, _ := json.Marshal(value)
+	decoder := json.NewDecoder(strings.NewReader(string(compact)))
+	decoder.UseNumber()
+	var plain any
+	_ = decoder.Decode(&plain)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(plain)
+	return strings.TrimSpace(text.String())
+}
+
+// ReadSpec reads the JSON of a spec, as people paste it.
+func ReadSpec(text string) compute.Draft {
+	fields, err := compute.ParseFields([]byte(text))
+	if err != nil {
+		return compute.Draft{Problems: fault.Problems{{Field: "json", Message: err.Error()}}}
+	}
+	return compute.NewDraft(fields)
+}
+
+// Draft returns the spec that the form describes. What has no control, or has one that was not
+// touched, stays exactly as it was.
+func (f Cluster) Draft() compute.Draft {
+	draft := ReadSpec(f.JSON)
+	if f.View == JSONView {
+		return draft
+	}
+	spec, shown := &draft.Spec, f.Show(draft.Spec)
+	spec.SparkVersion = f.Runtime
+	if f.Name != shown.Name {
+		spec.ClusterName = trim(f.Name)
+	}
+	if f.Shape != shown.Shape || f.Shape != SingleNode && f.Workers != shown.Workers {
+		f.readSize(&draft)
+	}
+	if f.Shape != shown.Shape || f.NodeType != shown.NodeType || f.DriverType != shown.DriverType {
+		spec.NodeTypeID, spec.DriverNodeTypeID = f.NodeType, f.DriverType
+		if f.Shape == SingleNode {
+			spec.DriverNodeTypeID = ""
+		}
+	}
+	if destination := trim(f.LogDestination); destination == "" {
+		spec.ClusterLogConf = nil
+	} else if destination != shown.LogDestination {
+		spec.ClusterLogConf = compute.NewLogConf(destination)
+	}
+
+	read := func(field string, s syntax, text string) compute.Settings {
+		settings, complaint := s.parse(text)
+		if complaint != "" {
+			draft.Problems.Add(field, "%s", complaint)
+		}
+		return settings
+	}
+	spec.SparkConf = read("spark_conf", confSyntax, f.SparkConf)
+	spec.SparkEnvVars = read("spark_env_vars", envSyntax, f.Env)
+	spec.CustomTags = read("custom_tags", tagSyntax, f.Tags)
+	return draft
+}
+
+func (f Cluster) readSize(draft *compute.Draft) {
+	draft.Spec.NumWorkers, draft.Spec.Autoscale, draft.Spec.IsSingleNode = 0, nil, false
+	if f.Shape == SingleNode {
+		return
+	}
+	workers, err := strconv.Atoi(trim(f.Workers))
+	if err != nil || workers < 1 || workers > compute.MaxWorkers {
+		draft.Problems.Add("num_workers", "must be a whole number from 1 to %d", compute.MaxWorkers)
+		workers = 1 // the other settings are still checked as those of a multi-node cluster
+	}
+	draft.Spec.NumWorkers = compute.Count(workers)
+}

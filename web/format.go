@@ -1,0 +1,92 @@
+package web
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"stoker/internal/compute"
+)
+
+// tone is the colour of a meaning.
+type tone string
+
+const (
+	neutral tone = "neutral"
+	good    tone = "good"
+	busy    tone = "busy"
+	warn    tone = "warn"
+	bad     tone = "bad"
+)
+
+func stateTone(c compute.Cluster) tone {
+	switch {
+	case c.State == compute.Running && c.StateMessage != "":
+		return warn
+	case c.State == compute.Running:
+		return good
+	case c.State != compute.Terminated:
+		return busy
+	case c.Termination.Failed():
+		return bad
+	}
+	return neutral
+}
+
+func eventTone(e compute.Event) tone {
+	switch e.Type {
+	case compute.EventRunning, compute.EventUpsizeCompleted, compute.EventDriverHealthy:
+		return good
+	case compute.EventCreating, compute.EventStarting, compute.EventRestarting, compute.EventResizing:
+		return busy
+	case compute.EventNodesLost, compute.EventAddNodesFailed, compute.EventDriverNotResponding, compute.EventSparkException:
+		return warn
+	default:
+		if e.Details.Reason.Failed() {
+			return bad
+		}
+		return neutral
+	}
+}
+
+// sentenceCase turns DRIVER_OUT_OF_MEMORY into "Driver out of memory".
+func sentenceCase[Word ~string](word Word) string {
+	if word == "" {
+		return ""
+	}
+	return strings.ToUpper(string(word[:1])) + strings.ToLower(strings.ReplaceAll(string(word[1:]), "_", " "))
+}
+
+func decimal(value float64) string {
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".")
+}
+
+func money(value float64) string { return fmt.Sprintf("$%.2f", value) }
+
+func seconds(d time.Duration) string {
+	if d >= 100*time.Second {
+		return fmt.Sprintf("%.1f min", d.Minutes())
+	}
+	return fmt.Sprintf("%.1f s", d.Seconds())
+}
+
+func percent[Number ~int | ~int64](part, whole Number) string {
+	return fmt.Sprintf("%.2f%%", 100*float64(min(part, whole))/float64(max(whole, 1)))
+}
+
+// nodeCount says how many nodes a cluster has, or while it grows how many of how many.
+func nodeCount(c compute.Cluster) string {
+	if c.State.Serving() && c.ReadyWorkers < c.Spec.Workers() {
+		return fmt.Sprintf("%d of %d", 1+c.ReadyWorkers, c.Footprint.Nodes)
+	}
+	return strconv.Itoa(c.Footprint.Nodes)
+}
+
+// runtimeName shortens a runtime to what fits in a table.
+func runtimeName(catalog compute.Catalog, key string) string {
+	if runtime, ok := catalog.Runtime(key); ok {
+		return "Spark " + runtime.SparkVersion
+	}
+	return key
+}

@@ -1,0 +1,29 @@
+// Package web holds the console's views. A view takes typed props and does no I/O.
+package web
+
+import (
+	"net/url"
+	"strings"
+)
+
+// ClusterPath returns the address of a cluster's page, or of something under it.
+func ClusterPath(id string, below ...string) string {
+	return strings.Join(append([]string{"/clusters", url.PathEscape(id)}, below...), "/")
+}
+
+// SparkUIPath returns the console's way into a page of a run's Spark UI.
+func SparkUIPath(runID, page string) string {
+	if page == "" {
+		return "/spark-ui/" + runID
+	}
+	return "/spark-ui/" + runID + "?" + url.Values{"path": {page}}.Encode()
+}
+
+// LogPath returns the address of a run's logs. The log is NODE/NAME, a NAME on any node, or empty.
+func LogPath(clusterID, runID, log string) string {
+	query := url.Values{"run": {runID}}
+	if log != "" {
+		query.Set("log", log)
+	}
+	return ClusterPath(clusterID, "logs") + "?" + query.Encode()
+}
