@@ -1,8 +1,8 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"stoker/internal/compute"
@@ -60,13 +60,13 @@ func (s *Supervisor) runDriver(ctx context.Context, n spark.Node, signals <-chan
 				return s.driverFailure(n, driver)
 			}
 			return compute.Because(compute.SparkStartupFailure,
-				"Spark started but could not answer a query. Check the cluster's Spark settings.").With(firstLine(err.Error()))
+				"Spark started but could not answer a query. Check the cluster's Spark settings.").With(cmp.Or(excerpt(n.Log("log4j")), node.LastLines(err.Error())))
 
 		case <-master.exited:
 			// Queries run on without a master, and a new one recovers what the old one knew.
 			if masterRestarts++; masterRestarts > maxMasterRestarts || !s.Report().Ready {
 				return compute.Because(compute.SparkError, "Spark's master ended (%s). Start the cluster again.",
-					master.outcome()).With(node.LastLines(n.MasterCommand().Stdout))
+					master.outcome()).With(excerpt(n.MasterCommand().Stdout))
 			}
 			s.incident("Spark's master ended (%s) and was started again. Running queries were not affected.", master.outcome())
 			if master, err = s.start(n.MasterCommand()); err != nil {
@@ -121,20 +121,21 @@ func (s *Supervisor) driverFailure(n spark.Node, driver *process) *compute.Termi
 	if hasExited(driver) {
 		outcome = driver.outcome()
 	}
-	stdout, stderr, log := node.LastLines(n.Log("stdout")), node.LastLines(n.Log("stderr")), node.LastLines(n.Log("log4j"))
+	outputs := []string{n.Log("log4j"), n.Log("stdout"), n.Log("stderr")}
+	outOfMemory := excerptWith("java.lang.OutOfMemoryError", outputs...)
 	const remedy = "Choose a driver type with more memory, or bring less data to the driver."
 	switch {
 	case driver.outgrewNode.Load():
 		return compute.Because(compute.DriverOutOfMemory,
 			"The driver outgrew the %s of its node (%s) and was stopped. %s", compute.GiB(n.Type.MemoryMB), n.Type.ID, remedy)
-	case strings.Contains(stdout+stderr+log, "java.lang.OutOfMemoryError"):
+	case outOfMemory != "":
 		return compute.Because(compute.DriverOutOfMemory, "The driver ran out of memory (its heap is %d MiB, on %s). %s",
-			n.Blueprint.DriverHeapMB(), n.Type.ID, remedy).With(linesWith("OutOfMemoryError", stdout, stderr, log))
+			n.Blueprint.DriverHeapMB(), n.Type.ID, remedy).With(outOfMemory)
 	case !s.Report().Ready:
 		return compute.Because(compute.SparkStartupFailure,
-			"Spark's driver failed to start (%s). Check the cluster's Spark settings and variables.", outcome).With(together(stdout, stderr, errorsIn(log)))
+			"Spark's driver failed to start (%s). Check the cluster's Spark settings and variables.", outcome).With(excerpt(outputs...))
 	default:
 		return compute.Because(compute.DriverUnreachable,
-			"Spark's driver ended (%s). Its log may say why; start the cluster to get a new one.", outcome).With(together(stderr, errorsIn(log)))
+			"Spark's driver ended (%s). Its log may say why; start the cluster to get a new one.", outcome).With(excerpt(outputs...))
 	}
 }

@@ -1,33 +1,29 @@
 package agent
 
-import "strings"
+import (
+	"slices"
+	"strings"
 
-// These cut a failed process's output down to the lines that name the cause.
+	"stoker/provisioner/node"
+	"stoker/provisioner/spark"
+)
 
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
+// excerpt returns the lines of processes' output that may name the cause of a failure.
+func excerpt(paths ...string) string { return node.LastLines(strings.Join(notableLines(paths), "\n")) }
+
+// excerptWith returns those of the lines that hold a word.
+func excerptWith(word string, paths ...string) string {
+	lines := slices.DeleteFunc(notableLines(paths), func(line string) bool { return !strings.Contains(line, word) })
+	return node.LastLines(strings.Join(lines, "\n"))
 }
 
-func together(outputs ...string) string {
-	return linesWhere(func(string) bool { return true }, outputs...)
-}
-
-func linesWith(word string, outputs ...string) string {
-	return linesWhere(func(line string) bool { return strings.Contains(line, word) }, outputs...)
-}
-
-func errorsIn(log string) string {
-	return linesWhere(func(line string) bool { return !strings.Contains(line, " INFO ") && !strings.Contains(line, " WARN ") }, log)
-}
-
-// linesWhere picks lines from processes' output, leaving out blank ones and the JVM's notice about modules.
-func linesWhere(wanted func(line string) bool, outputs ...string) string {
-	var kept []string
-	for line := range strings.SplitSeq(strings.Join(outputs, "\n"), "\n") {
-		if line != "" && !strings.HasPrefix(line, "WARNING: Using incubator") && wanted(line) {
-			kept = append(kept, line)
+func notableLines(paths []string) (lines []string) {
+	for _, path := range paths {
+		for _, line := range spark.NotableLines(node.ReadEnd(path)) {
+			if !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
 		}
 	}
-	return strings.Join(kept, "\n")
+	return lines
 }

@@ -45,7 +45,7 @@ func (s *Supervisor) runWorker(n spark.Node, signals <-chan string) *compute.Ter
 				code = compute.SparkStartupFailure
 			}
 			return compute.Because(code, "Spark's worker on %s ended (%s).", n.Name, worker.outcome()).
-				With(errorsIn(node.LastLines(n.WorkerCommand().Stdout)))
+				With(excerpt(n.WorkerCommand().Stdout))
 
 		case line := <-signals:
 			switch spark.ParseSignal(line) {
@@ -98,8 +98,7 @@ func describe(exit spark.Exit) string {
 
 func crashLoop(n spark.Node, last spark.Exit) *compute.Termination {
 	files := n.Files()
-	stderr := linesWhere(func(line string) bool { return !spark.IsLaunchBanner(line) }, node.LastLines(files[spark.ExecutorLog(last.ID, "stderr")]))
 	return compute.Because(compute.SparkError,
 		"Executors keep crashing on %s; the last one %s. Check the spark.executor settings and the worker type's memory.", n.Name, describe(last)).
-		With(together(node.LastLines(files[spark.ExecutorLog(last.ID, "stdout")]), stderr, errorsIn(node.LastLines(n.Log("log4j")))))
+		With(excerpt(n.Log("log4j"), files[spark.ExecutorLog(last.ID, "stdout")], files[spark.ExecutorLog(last.ID, "stderr")]))
 }

@@ -13,9 +13,8 @@ const (
 	lastBytes     = 64 << 10
 )
 
-// LastLines returns the end of a process's output, for a failure's report. It leaves out the frames
-// of Java stack traces, which would crowd out the lines that name the cause.
-func LastLines(path string) string {
+// ReadEnd returns the end of a process's output.
+func ReadEnd(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -23,8 +22,13 @@ func LastLines(path string) string {
 	defer file.Close()
 	_, _ = file.Seek(-lastBytes, io.SeekEnd) // fails on a shorter file, which is then read whole
 	end, _ := io.ReadAll(io.LimitReader(file, lastBytes))
+	return strings.ReplaceAll(string(end), "\x00", "") // zeros stand where disk has been freed
+}
 
-	lines := slices.DeleteFunc(strings.Split(strings.ReplaceAll(string(end), "\x00", ""), "\n"), func(line string) bool {
+// LastLines cuts output down to what fits in a failure's report. It leaves out the frames of Java
+// stack traces, which would crowd out the lines that name the cause.
+func LastLines(output string) string {
+	lines := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
 		return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "\tat ") || strings.HasPrefix(line, "\t... ")
 	})
 	lines = lines[max(0, len(lines)-lastLineCount):]

@@ -142,7 +142,23 @@ func (n Node) glob(parts ...string) (paths []string) {
 // stop short, as it does when a driver is killed.
 func (n Node) EventLogCopy() string { return n.path(eventsDir, "run.zstd.inprogress") }
 
-// IsLaunchBanner reports whether a line of an executor's stderr is part of the worker's preamble.
-func IsLaunchBanner(line string) bool {
-	return strings.HasPrefix(line, "Spark Executor Command:") || strings.HasPrefix(line, "=====")
+var (
+	logEntry = regexp.MustCompile(`^\d\d/\d\d/\d\d \d\d:\d\d:\d\d (\w+) `)
+	preamble = regexp.MustCompile(`^(Spark Executor Command:|=====|WARNING: Using incubator)`)
+)
+
+// NotableLines returns the errors of a log, or all of a plain output but what every JVM prints.
+func NotableLines(output string) (lines []string) {
+	routine := false
+	for line := range strings.SplitSeq(output, "\n") {
+		if entry := logEntry.FindStringSubmatch(line); entry != nil {
+			if routine = entry[1] != "ERROR" && entry[1] != "FATAL"; !routine {
+				line = line[len(entry[0]):]
+			}
+		}
+		if !routine && !preamble.MatchString(line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

@@ -60,11 +60,12 @@ func (n Node) driverSettings() compute.Settings {
 		"spark.ui.liveUpdate.minFlushPeriod": "1s",
 
 		// A worker that is removed hands its data to the others, and no query fails for it.
-		"spark.decommission.enabled":                       "true",
-		"spark.storage.decommission.enabled":               "true",
-		"spark.storage.decommission.shuffleBlocks.enabled": "true",
-		"spark.storage.decommission.rddBlocks.enabled":     "true",
-		"spark.stage.ignoreDecommissionFetchFailure":       "true",
+		"spark.decommission.enabled":                              "true",
+		"spark.storage.decommission.enabled":                      "true",
+		"spark.storage.decommission.shuffleBlocks.enabled":        "true",
+		"spark.storage.decommission.rddBlocks.enabled":            "true",
+		"spark.storage.decommission.replicationReattemptInterval": "1s", // a drain takes two rounds, of 30 s by default
+		"spark.stage.ignoreDecommissionFetchFailure":              "true",
 
 		// A session's end stops its streams, so only its client or the cluster's end closes one.
 		"spark.connect.session.manager.defaultSessionTimeout": "-1",

@@ -16,6 +16,9 @@ function withGaps(points) {
     i > 0 && point.timestamp - points[i - 1].timestamp > longest ? [{ timestamp: point.timestamp - 1 }, point] : [point]);
 }
 
+// A young cluster's few samples fill the chart, not a corner of it.
+const shownRange = () => [Math.max(range.from, Math.min(points[0]?.timestamp ?? 0, range.to - 120 * range.step)), range.to];
+
 class Chart {
   constructor(figure) {
     this.format = units[figure.dataset.unit];
@@ -29,9 +32,9 @@ class Chart {
     this.plot = new uPlot({
       width: box.clientWidth, height: box.clientHeight, ms: 1, legend: { show: false }, padding: [8, 8, 0, 0],
       cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: "metrics" } },
-      scales: { x: { range: () => [range.from, range.to] }, y: { range: (_, __, max) => [0, Math.max(max ?? 0, figure.dataset.unit === "time" ? 0.01 : 1)] } },
+      scales: { x: { range: shownRange }, y: { range: (_, __, max) => [0, Math.max(max ?? 0, figure.dataset.unit === "time" ? 0.01 : 1)] } },
       axes: [
-        { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, ticks) => ticks.map(formatTick) },
+        { ...axis, size: 26, space: 110, grid: { show: false }, values: (_, ticks) => ticks.map(formatTick) },
         { ...axis, size: 66, space: 32, incrs: figure.dataset.unit === "bytes" ? powersOfTwo : undefined,
           grid: { width: 1, stroke: () => getComputedStyle(figure).borderColor }, values: (_, ticks) => ticks.map(this.format) },
       ],
@@ -75,8 +78,10 @@ class Chart {
 }
 
 function formatTick(ms) {
-  const days = range.to - range.from > 2 * 86400000;
-  return new Date(ms).toLocaleString(undefined, days ? { month: "short", day: "numeric" } : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  const [from, to] = shownRange();
+  const day = to - from > 86400000 ? { month: "short", day: "numeric" } : {};
+  const second = to - from < 12 * 60000 ? "2-digit" : undefined;
+  return new Date(ms).toLocaleString(undefined, { ...day, hour: "2-digit", minute: "2-digit", second, hourCycle: "h23" });
 }
 
 const charts = [...document.querySelectorAll(".chart")].map((figure) => new Chart(figure));

@@ -30,13 +30,19 @@ on("change", "[data-select-all]", (all) => {
   for (const box of all.closest("table").querySelectorAll("[name=selected]")) box.checked = all.checked;
 });
 
-// A menu opens beside its button, and arrow keys walk it.
-on("toggle", ".menu", (menu, event) => {
-  if (event.newState !== "open") return;
+// A menu stays beside its button, also when the button's row moves, and arrow keys walk it.
+function placeMenu() {
+  const menu = document.querySelector(".menu:popover-open");
+  if (!menu) return;
   const button = document.querySelector(`[popovertarget="${menu.id}"]`).getBoundingClientRect();
   const below = button.bottom + 4 + menu.offsetHeight < innerHeight;
   menu.style.top = `${below ? button.bottom + 4 : Math.max(4, button.top - 4 - menu.offsetHeight)}px`;
   menu.style.left = `${Math.max(4, button.right - menu.offsetWidth)}px`;
+}
+for (const type of ["scroll", "resize", "live:morphed"]) addEventListener(type, placeMenu, { capture: true });
+on("toggle", ".menu", (menu, event) => {
+  if (event.newState !== "open") return;
+  placeMenu();
   menu.querySelector("a, button").focus();
 }, { capture: true });
 on("click", ".menu > *", (item) => item.parentElement.hidePopover());

@@ -21,6 +21,7 @@ function morph(html) {
     Idiomorph.morph(shown, region, { callbacks: { beforeAttributeUpdated: (name) => !usersOwn.has(name) } });
     htmx.process(document.getElementById(region.id));
   }
+  document.dispatchEvent(new Event("live:morphed"));
 }
 
 function setStale(stale) {

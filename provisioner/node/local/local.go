@@ -215,7 +215,7 @@ func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
 	for id, tracked := range p.nodes {
 		instance := node.Instance{Exited: tracked.hasExited()}
 		if instance.Exited {
-			instance.Output = node.LastLines(p.dir(id, outputFile))
+			instance.Output = node.LastLines(node.ReadEnd(p.dir(id, outputFile)))
 		}
 		instances[id] = instance
 	}

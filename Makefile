@@ -1,0 +1,68 @@
+export CGO_ENABLED := 0
+
+GOLANGCI_LINT := v2.15.0
+TOOLS := $(CURDIR)/.tools
+PYTHON_TOOLS := $(TOOLS)/python/bin
+
+.PHONY: run build test lint bench generate js-libraries lock screenshots e2e-setup
+
+run: ## Serve http://localhost:8080, installing what is missing
+	@scripts/prerequisites run
+	@$(MAKE) --no-print-directory build
+	@exec bin/stoker serve
+
+build: ## Write bin/stoker
+	go build -o bin/stoker ./cmd/stoker
+
+test: e2e-setup ## Run every test. The packages go one at a time, since real Spark wants the cores
+	go test -p 1 -timeout 30m ./...
+
+bench: e2e-setup ## Time Stoker against stock Spark
+	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 60m -v
+
+screenshots: e2e-setup ## Remake the README's pictures
+	go test ./e2e -tags screenshots -run TestScreenshots -count 1
+
+lint: $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(PYTHON_TOOLS)/ruff node_modules
+	$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint run
+	go mod tidy -diff
+	go tool templ fmt -fail web
+	go tool templ generate -check
+	@$(MAKE) --no-print-directory js-libraries LIB=$(TOOLS)/lib && diff -r $(TOOLS)/lib static/lib
+	$(PYTHON_TOOLS)/ruff check .
+	$(PYTHON_TOOLS)/ruff format --check .
+	$(PYTHON_TOOLS)/mypy
+
+generate: ## Turn .templ files into Go
+	go tool templ fmt web
+	go tool templ generate
+
+LIB := static/lib
+js-libraries: node_modules ## Copy the libraries that package.json pins into the binary's files
+	@rm -rf $(LIB) && mkdir -p $(LIB)/htmx $(LIB)/idiomorph $(LIB)/uplot
+	@cd node_modules/htmx.org && cp LICENSE dist/htmx.min.js $(abspath $(LIB))/htmx
+	@cd node_modules/idiomorph && cp LICENSE dist/idiomorph.min.js $(abspath $(LIB))/idiomorph
+	@cd node_modules/uplot && cp LICENSE dist/uPlot.iife.min.js dist/uPlot.min.css $(abspath $(LIB))/uplot
+
+lock: $(PYTHON_TOOLS)/ruff ## Pin each runtime's packages anew
+	for wanted in provisioner/runtimes/requirements/*.in; do \
+		$(PYTHON_TOOLS)/uv pip compile --quiet --universal --python-version 3.10 --generate-hashes \
+			--no-header --no-annotate $$wanted --output-file $${wanted%.in}.txt; \
+	done
+
+e2e-setup:
+	@scripts/prerequisites test
+	@$(MAKE) --no-print-directory build node_modules $(PYTHON_TOOLS)/ruff
+	bin/stoker runtime install
+
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	@touch $@
+
+$(PYTHON_TOOLS)/ruff: requirements-dev.txt
+	python3 -m venv $(TOOLS)/python
+	$(PYTHON_TOOLS)/pip install --quiet --requirement $<
+	@touch $@
+
+$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)

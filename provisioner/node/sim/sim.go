@@ -1,0 +1,208 @@
+// Package sim simulates a provider, its nodes' agents and an installed runtime, for tests and scale
+// benchmarks. It runs no process, and no server that users start is built on it.
+package sim
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+)
+
+// World is everything outside the server. Like the real one, it outlives any number of servers.
+type World struct {
+	mu       sync.Mutex
+	nodes    map[string]*Node
+	launches map[string]int
+	notify   func(id string)
+
+	// manual has nodes move only on Step. Otherwise they do at once what they are told.
+	manual bool
+	// around wraps each call to the provider, to fail it before or after it has taken effect.
+	around func(call string, effect func()) error
+}
+
+// Node is a simulated node.
+type Node struct {
+	Assignment node.Assignment
+	Report     node.Report
+	Exited     bool
+
+	heard       bool // by the present server
+	silentSince time.Time
+}
+
+// New returns a world with no nodes.
+func New() *World {
+	w := &World{nodes: map[string]*Node{}, launches: map[string]int{}, notify: func(string) {}}
+	w.Intercept(nil)
+	return w
+}
+
+// SetManual says whether nodes wait for Step.
+func (w *World) SetManual(manual bool) {
+	w.mu.Lock()
+	w.manual = manual
+	w.mu.Unlock()
+	if !manual {
+		w.StepAll()
+	}
+}
+
+// Intercept has each "launch", "destroy" and "list" go through a function, or with nil through none.
+func (w *World) Intercept(around func(call string, effect func()) error) {
+	if around == nil {
+		around = func(_ string, effect func()) error { effect(); return nil }
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.around = around
+}
+
+// Launch implements node.Provider.
+func (w *World) Launch(_ context.Context, request node.Request) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.around("launch", func() {
+		if w.nodes[request.ID] == nil {
+			w.launches[request.ID]++
+			w.nodes[request.ID] = &Node{Report: node.Report{Address: "sim-" + request.ID}, silentSince: time.Now()}
+		}
+	})
+}
+
+// Destroy implements node.Provider.
+func (w *World) Destroy(_ context.Context, id string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.around("destroy", func() { delete(w.nodes, id) })
+}
+
+// List implements node.Provider.
+func (w *World) List(context.Context) (map[string]node.Instance, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	instances := map[string]node.Instance{}
+	err := w.around("list", func() {
+		for id, n := range w.nodes {
+			instances[id] = node.Instance{Exited: n.Exited}
+		}
+	})
+	return instances, err
+}
+
+// RemoveVolume implements node.Provider.
+func (*World) RemoveVolume(context.Context, string) error { return nil }
+
+// OnExit implements node.Provider. The function also hears of reports, as the hub's listener would.
+func (w *World) OnExit(notify func(id string)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notify = notify
+}
+
+// MemoryMB implements node.Provider.
+func (*World) MemoryMB() int { return 64 << 10 }
+
+// Contact implements node.Agents.
+func (w *World) Contact(id string) node.Contact {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch n := w.nodes[id]; {
+	case n == nil:
+		return node.Contact{}
+	case n.heard:
+		return node.Contact{Report: new(n.Report), Connected: !n.Exited}
+	default:
+		return node.Contact{Silence: time.Since(n.silentSince)}
+	}
+}
+
+// Assign implements node.Agents.
+func (w *World) Assign(id string, assignment node.Assignment) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := w.nodes[id]; n != nil {
+		if n.Assignment = assignment; !w.manual {
+			w.change(id, step)
+		}
+	}
+}
+
+// Forget implements node.Agents.
+func (*World) Forget(string) {}
+
+// Watch does nothing, since a simulated node has nothing to measure.
+func (*World) Watch(string) (stop func()) { return func() {} }
+
+// step has an agent connect, and do what it has been told.
+func step(n *Node) {
+	if n.Exited {
+		return
+	}
+	n.heard = true
+	switch a, report := n.Assignment, &n.Report; {
+	case a.Order == node.Stop:
+		report.Stopped = true
+	case a.Order == node.Drain:
+		report.Drained = true
+	case a.Order == node.Run && (a.Role != compute.Worker || a.Master != ""):
+		report.Listening, report.Ready, report.Master, report.AppID = true, true, report.Address, "app"
+	}
+}
+
+// Change alters a node, as a fault would, and tells the server.
+func (w *World) Change(id string, alter func(*Node)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.change(id, alter)
+}
+
+func (w *World) change(id string, alter func(*Node)) {
+	if n := w.nodes[id]; n != nil {
+		before := *n
+		if alter(n); !reflect.DeepEqual(before, *n) {
+			go w.notify(id)
+		}
+	}
+}
+
+// Step moves one node.
+func (w *World) Step(id string) { w.Change(id, step) }
+
+// StepAll moves every node.
+func (w *World) StepAll() {
+	for id := range w.Nodes() {
+		w.Step(id)
+	}
+}
+
+// Disconnect is the death of the server: no agent is heard from until its next step.
+func (w *World) Disconnect() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, n := range w.nodes {
+		n.heard, n.silentSince = false, time.Now()
+	}
+}
+
+// Nodes returns a copy of the nodes, by id.
+func (w *World) Nodes() map[string]Node {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	nodes := map[string]Node{}
+	for id, n := range w.nodes {
+		nodes[id] = *n
+	}
+	return nodes
+}
+
+// Launches returns how many times a node with this id came into being.
+func (w *World) Launches(id string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.launches[id]
+}

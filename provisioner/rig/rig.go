@@ -1,0 +1,131 @@
+// Package rig gives tests the real service on the simulated provider.
+package rig
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"stoker/internal/access"
+	"stoker/internal/compute"
+	"stoker/provisioner"
+	"stoker/provisioner/clusters"
+	"stoker/provisioner/node/sim"
+	"stoker/provisioner/plan"
+	"stoker/store"
+)
+
+// Rig is a running service.
+type Rig struct {
+	*provisioner.Service
+	World *sim.World
+	Admin access.Actor
+
+	t testing.TB
+}
+
+// Options returns those of a service in a new data directory, on a new world.
+func Options(dataDir string) (provisioner.Options, *sim.World) {
+	world := sim.New()
+	return provisioner.Options{
+		DataDir: dataDir, Provider: world, Agents: world, Runtimes: sim.Runtimes{}, NodeTypes: compute.BuiltinNodeTypes(),
+		Clusters: clusters.DefaultSettings(), Limits: plan.DefaultLimits(), EventsKept: 60 * 24 * time.Hour,
+	}, world
+}
+
+// New starts a service that stops with the test.
+func New(t testing.TB, adjust ...func(*provisioner.Options)) *Rig {
+	t.Helper()
+	options, world := Options(t.TempDir())
+	for _, change := range adjust {
+		change(&options)
+	}
+	service, err := provisioner.Open(t.Context(), options)
+	require.NoError(t, err)
+	stopped := make(chan error)
+	go func() { stopped <- service.Run(t.Context()) }()
+	t.Cleanup(func() {
+		require.NoError(t, <-stopped)
+		require.NoError(t, service.Close())
+	})
+	admin, err := service.Identity.Operator().User(t.Context(), "")
+	require.NoError(t, err)
+	return &Rig{Service: service, World: world, Admin: admin, t: t}
+}
+
+// User adds a user who is no admin.
+func (r *Rig) User(name string) (user access.Actor) {
+	r.t.Helper()
+	require.NoError(r.t, r.Store.Write(r.t.Context(), func(tx *store.Tx) (err error) {
+		user, err = tx.AddUser(name, false)
+		return err
+	}))
+	return user
+}
+
+// Draft reads a spec's JSON.
+func Draft(text string) compute.Draft {
+	fields, err := compute.ParseFields([]byte(text))
+	if err != nil {
+		panic(err)
+	}
+	return compute.NewDraft(fields)
+}
+
+// Create has the admin create a cluster, and does not wait for it.
+func (r *Rig) Create(spec string) string { return r.CreateAs(r.Admin, spec) }
+
+// CreateAs is Create for any user.
+func (r *Rig) CreateAs(actor access.Actor, spec string) string {
+	r.t.Helper()
+	id, err := r.Clusters.Create(r.t.Context(), actor, clusters.Creation{Draft: Draft(spec), Source: compute.FromAPI})
+	require.NoError(r.t, err)
+	return id
+}
+
+// Running creates a cluster and waits for it.
+func (r *Rig) Running(spec string) clusters.Detail {
+	r.t.Helper()
+	return r.Await(r.Create(spec), compute.Running)
+}
+
+// Get returns a cluster as the admin sees it.
+func (r *Rig) Get(id string) clusters.Detail {
+	r.t.Helper()
+	detail, err := r.Clusters.Get(r.t.Context(), r.Admin, id)
+	require.NoError(r.t, err)
+	return detail
+}
+
+// Await waits for a cluster to reach a state.
+func (r *Rig) Await(id string, state compute.State) clusters.Detail {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), 20*time.Second)
+	defer cancel()
+	changed, unsubscribe := r.Clusters.Changes(id)
+	defer unsubscribe()
+	for {
+		detail := r.Get(id)
+		if detail.State == state {
+			return detail
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			r.t.Fatalf("cluster is %s (%s), not %s", detail.State, detail.StateMessage, state)
+		}
+	}
+}
+
+// Events returns the types of a cluster's events, oldest first.
+func (r *Rig) Events(id string) (types []compute.EventType) {
+	r.t.Helper()
+	page, err := r.Clusters.Events(r.t.Context(), r.Admin, id, compute.EventFilter{Ascending: true, Limit: 1000})
+	require.NoError(r.t, err)
+	for _, event := range page.Events {
+		types = append(types, event.Type)
+	}
+	return types
+}
