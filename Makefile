@@ -25,6 +25,7 @@ screenshots: e2e-setup ## Remake the README's pictures
 
 lint: $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(PYTHON_TOOLS)/ruff node_modules
 	$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint run
+	GOOS=darwin go vet ./cmd/...
 	go mod tidy -diff
 	go tool templ fmt -fail web
 	go tool templ generate -check

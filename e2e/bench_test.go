@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -127,13 +126,6 @@ func (s *stock) run(log, script string, args ...string) {
 	s.processes = append(s.processes, cmd)
 }
 
-func (s *stock) awaitPort(port string) {
-	eventually(s.b, "port "+port, func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-		return err == nil && conn.Close() == nil
-	})
-}
-
 // launch returns once Spark is as ready as a RUNNING cluster: its port open, its executors registered.
 func (s *stock) launch(workers int) (remote string) {
 	master, connectPort := "local[1]", freePort(s.b)
@@ -141,7 +133,7 @@ func (s *stock) launch(workers int) (remote string) {
 		port := freePort(s.b)
 		master = "spark://127.0.0.1:" + port
 		s.run("master", "spark-class", "org.apache.spark.deploy.master.Master", "--host", "127.0.0.1", "--port", port)
-		s.awaitPort(port) // the others would otherwise back off for ten seconds or more
+		awaitPort(s.b, port) // the others would otherwise back off for ten seconds or more
 	}
 	for i := range workers {
 		name := fmt.Sprint("worker", i)
@@ -149,7 +141,7 @@ func (s *stock) launch(workers int) (remote string) {
 	}
 	s.run("driver", "spark-submit", "--master", master, "--class", "org.apache.spark.sql.connect.service.SparkConnectServer",
 		"--conf", "spark.connect.grpc.binding.address=127.0.0.1", "--conf", "spark.connect.grpc.binding.port="+connectPort, "spark-internal")
-	s.awaitPort(connectPort)
+	awaitPort(s.b, connectPort)
 	eventually(s.b, "the executors", func() bool {
 		log, _ := os.ReadFile(filepath.Join(s.dir, "driver"))
 		return strings.Count(string(log), "Registered executor") >= workers

@@ -52,7 +52,7 @@ type tab struct {
 	expected []string
 }
 
-var expect = playwright.NewPlaywrightAssertions(float64(patience.Milliseconds() / 3))
+var expect = playwright.NewPlaywrightAssertions(float64(patience.Milliseconds() / 4))
 
 // newTab opens a page in a browser profile of its own.
 func newTab(t testing.TB, base string) *tab {

@@ -22,7 +22,7 @@ import (
 func (s *server) runSDK(script string) {
 	s.t.Helper()
 	cmd := exec.CommandContext(s.t.Context(), "../.tools/python/bin/python", filepath.Join("testdata", script))
-	cmd.Env = []string{"DATABRICKS_HOST=" + s.url, "DATABRICKS_TOKEN=" + s.token, "HOME=" + s.t.TempDir()}
+	cmd.Env = []string{"DATABRICKS_HOST=" + s.url, "DATABRICKS_TOKEN=" + s.token, "HOME=" + s.t.TempDir(), "PYTHONDONTWRITEBYTECODE=1"}
 	output, err := cmd.CombinedOutput()
 	require.NoError(s.t, err, string(output))
 }
@@ -35,6 +35,8 @@ func TestDatabricksSDK(t *testing.T) {
 		return len(left) == 1 && filepath.Base(left[0]) == "agents.sock"
 	})
 }
+
+func TestDatabricksSDKGovernance(t *testing.T) { startServer(t, "").runSDK("sdk_governance.py") }
 
 func TestTLS(t *testing.T) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -32,6 +32,7 @@ func TestRunningClusterSurvives(t *testing.T) {
 	c.awaitEvent("master ended (signal: killed) and was started again")
 
 	t.Log("shrinking")
+	require.Equal(t, "1000", client.run(`spark.range(1000).write.parquet("/tmp/out"); result = spark.read.parquet("/tmp/out").count()`))
 	during(func() { c.do("resize", object{"num_workers": 1}) })
 	require.Len(t, c.await("RUNNING").Executors, 1)
 	require.Contains(t, c.events(), "DECOMMISSION_ENDED: worker-3 has handed over its data")
@@ -43,7 +44,7 @@ func TestRunningClusterSurvives(t *testing.T) {
 	t.Log("a task that outgrows its node")
 	_, err := client.onExecutor(`hoard = b"x" * (3 << 30); __import__("time").sleep(30)`)
 	require.ErrorContains(t, err, "Python worker exited unexpectedly")
-	c.awaitEvent("the node outgrew its 2 GiB, so its largest process (python")
+	c.awaitEvent("the node outgrew its 2 GiB, so a process (python")
 	require.Equal(t, shuffleRows, client.sql(shuffleQuery))
 
 	t.Log("but not the loss of its driver")
@@ -74,11 +75,23 @@ func TestFailuresAreNamed(t *testing.T) {
 		"SPARK_ERROR", "Multiple garbage collectors selected")
 
 	greedy := s.create(object{})
-	_, err := greedy.attach().try(`spark.sql("select size(array_repeat(repeat('x', 1000), 3000000)) > 0 or length(repeat('x', 2000000000)) > 0").collect()`)
+	_, err := greedy.attach().try(`spark.sql("select size(collect_list(repeat(cast(id as string), 100000))) from range(100000)").collect()`)
 	require.Error(t, err)
 	expect(greedy, "DRIVER_OUT_OF_MEMORY", "ran out of memory")
 
 	s = startServer(t, "start_timeout: 3s")
 	expect(s.create(object{"spark_conf": object{"spark.driver.extraJavaOptions": "-XX:+PauseAtStartup"}}),
 		"BOOTSTRAP_TIMEOUT", "Spark did not finish starting")
+}
+
+// Spark leaves Python processes behind for each session.
+func TestManySessionsDoNotFillASmallNode(t *testing.T) {
+	c := startServer(t, "").create(object{})
+	client := newPython(t)
+	for range 24 {
+		client.connect(c.remote())
+		require.Equal(t, "45", client.run(`same = F.pandas_udf(lambda numbers: numbers, "long")
+result = spark.range(10).agg(F.sum(same("id"))).first()[0]; spark.stop()`))
+	}
+	require.Equal(t, "RUNNING", c.info().State)
 }

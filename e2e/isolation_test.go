@@ -17,7 +17,7 @@ import (
 func TestUserCodeStaysInItsNode(t *testing.T) {
 	s := startServer(t, "")
 	other := s.create(object{})
-	_, err := other.attach().onExecutor(`[open(d + "/theirs.txt", "w").write("private") for d in ("/tmp", "/shared", "/local_disk0")]`)
+	_, err := other.attach().onExecutor(`[open(d + "/theirs.txt", "w").write("private") for d in ("/tmp", "/dev/shm", "/local_disk0")]`)
 	require.NoError(t, err)
 	c := s.create(object{
 		"num_workers": 1, "node_type_id": "compute.small", "spark_env_vars": object{"GREETING": "hello, \"world\"\nagain"},
@@ -42,7 +42,7 @@ func TestUserCodeStaysInItsNode(t *testing.T) {
 	require.Equal(t, `["a\\b = \u00e9\nc", "hadoop"]`, client.run(`result = [spark.conf.get("spark.mine"), spark.conf.get("spark.hadoop.fs.mine")]`))
 	require.Equal(t, `[["two words"]]`, client.sql(`select reflect('java.lang.System', 'getProperty', 'mine') from range(1)`))
 	require.Equal(t, "[100, 100]", client.run(`spark.range(100).write.saveAsTable("t"); spark.range(100).write.parquet("relative")
-result = [spark.table("t").count(), spark.read.parquet("/shared/relative").count()]`))
+result = [spark.table("t").count(), spark.read.parquet("/tmp/relative").count()]`))
 
 	t.Log("and nothing else")
 	require.NotEqual(t, `"0"`, answer(`return os.getuid()`))
@@ -121,8 +121,9 @@ SparkSession.builder.master(%q).config("spark.ui.enabled", "false").getOrCreate(
 
 func checkNoSecretIsLogged(t *testing.T, c cluster, client *python) {
 	t.Helper()
-	secrets := regexp.MustCompile(`[A-Z2-7]{52}`).FindAllString(client.run(
-		`result = [spark.conf.get("spark.authenticate.secret"), spark.conf.get("spark.org.apache.spark.ui.JWSFilter.param.secretKey")]`), -1)
+	settings, err := client.onExecutor(`return open("/local_disk0/conf/daemon.conf").read()`)
+	require.NoError(t, err)
+	secrets := regexp.MustCompile(`[A-Z2-7]{52}`).FindAllString(settings, -1)
 	require.Len(t, secrets, 2)
 	logs, err := filepath.Glob(filepath.Join(c.dataDir, "logs", c.id, "*", "*", "*", "*"))
 	require.NoError(t, err)

@@ -98,6 +98,14 @@ func freePort(t testing.TB) string {
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
+func awaitPort(t testing.TB, port string) {
+	t.Helper()
+	eventually(t, "port "+port, func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		return err == nil && conn.Close() == nil
+	})
+}
+
 func eventually(t testing.TB, what string, happened func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !happened(); time.Sleep(25 * time.Millisecond) {
@@ -144,11 +152,14 @@ type object = map[string]any
 
 // call makes an API call, and decodes its answer. With no body it is a GET.
 func (s *server) call(path string, body, answer any) error {
-	method, text := http.MethodGet, []byte(nil)
-	if body != nil {
-		method = http.MethodPost
-		text, _ = json.Marshal(body)
+	if body == nil {
+		return s.send(http.MethodGet, path, object{}, answer)
 	}
+	return s.send(http.MethodPost, path, body, answer)
+}
+
+func (s *server) send(method, path string, body, answer any) error {
+	text, _ := json.Marshal(body)
 	request, _ := http.NewRequest(method, s.url+"/api/"+path, bytes.NewReader(text))
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	response, err := s.client.Do(request)
@@ -156,7 +167,7 @@ func (s *server) call(path string, body, answer any) error {
 		return err
 	}
 	defer response.Body.Close()
-	if text, err = io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK {
+	if text, err = io.ReadAll(response.Body); err != nil || response.StatusCode >= http.StatusBadRequest {
 		return errors.Join(err, errors.New(string(text)))
 	}
 	return json.Unmarshal(text, &answer)

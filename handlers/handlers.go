@@ -23,6 +23,8 @@ type Options struct {
 	PublicURL     *url.URL
 	SparkUIDomain string
 	Dialer        gateway.Dialer
+	// OIDC, unless nil, is the provider that people sign in at.
+	OIDC *auth.ProviderSettings
 	// Unsandboxed has the console say that nodes are not isolated.
 	Unsandboxed bool
 }
@@ -36,7 +38,7 @@ type Handler struct {
 
 // New returns the handler of the server's port.
 func New(service *provisioner.Service, options Options) *Handler {
-	gate := auth.Gate{Identity: service.Identity, PublicURL: options.PublicURL}
+	gate := auth.Gate{Identity: service.Identity, Audit: service.Audit, PublicURL: options.PublicURL}
 	h := &Handler{
 		Router:  echo.New(),
 		connect: gateway.NewConnect(gate, service.Clusters, options.Dialer),
@@ -46,7 +48,11 @@ func New(service *provisioner.Service, options Options) *Handler {
 	h.Router.GET("/readyz", func(c echo.Context) error { return readiness(c, service) })
 	h.Router.GET(static.Prefix+"*", echo.WrapHandler(static.Handler()))
 	api.Register(h.Router, service, gate)
-	console.Register(h.Router, console.Options{Service: service, Gate: gate, SparkUI: h.sparkUI, Unsandboxed: options.Unsandboxed})
+	pages := console.Options{Service: service, Gate: gate, SparkUI: h.sparkUI, Unsandboxed: options.Unsandboxed}
+	if options.OIDC != nil {
+		pages.Provider = auth.NewProvider(gate, *options.OIDC)
+	}
+	console.Register(h.Router, pages)
 	return h
 }
 

@@ -2,6 +2,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,13 +14,17 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"stoker/internal/compute"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/identity"
 	"stoker/provisioner/logs"
 	"stoker/provisioner/metrics"
 	"stoker/provisioner/node"
+	"stoker/provisioner/permissions"
 	"stoker/provisioner/plan"
+	"stoker/provisioner/policies"
 	"stoker/provisioner/reconcile"
+	"stoker/provisioner/secrets"
 	"stoker/store"
 )
 
@@ -49,49 +54,71 @@ type Options struct {
 	Clusters        clusters.Settings
 	Limits          plan.Limits
 	EventsKept      time.Duration // also how long earlier runs and their logs are
+	AuditKept       time.Duration
+	Identity        identity.Settings
+	SecretsKeyFile  string // in the data directory unless set
 }
 
 // Service is the whole of Stoker behind its handlers.
 type Service struct {
-	Identity   *identity.Service
-	Clusters   *clusters.Service
-	Runtimes   Runtimes
-	Reconciler *reconcile.Reconciler
-	Store      *store.Store
+	Audit       *audit.Log
+	Identity    *identity.Service
+	Permissions *permissions.Service
+	Policies    *policies.Service
+	Secrets     *secrets.Service
+	Clusters    *clusters.Service
+	Runtimes    Runtimes
+	Reconciler  *reconcile.Reconciler
+	Store       *store.Store
 
-	courier    *logs.Courier
-	eventsKept time.Duration
+	options Options
+	metrics *store.Metrics
+	courier *logs.Courier
 }
 
 // Open opens a data directory. Nothing moves until Run.
-func Open(ctx context.Context, o Options) (*Service, error) {
-	db, err := store.Open(ctx, o.DataDir)
-	if err != nil {
+func Open(ctx context.Context, options Options) (s *Service, err error) {
+	s = &Service{options: options, Runtimes: options.Runtimes}
+	if s.Store, err = store.Open(ctx, options.DataDir); err != nil {
 		return nil, err
 	}
-	metricsDB, err := store.OpenMetrics(ctx, o.DataDir)
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
+	if s.metrics, err = store.OpenMetrics(ctx, options.DataDir); err != nil {
+		return nil, errors.Join(err, s.Store.Close())
 	}
-	archive := &logs.Archive{Dir: filepath.Join(o.DataDir, "logs"), Limits: logs.DefaultLimits()}
-	s := &Service{Store: db, Runtimes: o.Runtimes, eventsKept: o.EventsKept}
-	s.courier = &logs.Courier{Store: db, Archive: archive, Destinations: o.LogDestinations}
-	s.Reconciler = &reconcile.Reconciler{Store: db, Provider: o.Provider, Agents: o.Agents, Runtimes: o.Runtimes, Limits: o.Limits, Purge: s.purge}
-	s.Clusters = &clusters.Service{
-		Store: db, Settings: o.Clusters, MemoryMB: o.Provider.MemoryMB(), Agents: o.Agents, Wake: s.Reconciler.Wake,
-		Archive: archive, Recorder: metrics.NewRecorder(metricsDB),
-		Catalog: compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations)},
-	}
-	if s.Identity, err = identity.New(ctx, db); err != nil {
+	if err := s.assemble(ctx, options); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-// Close closes the databases, after Run has returned.
-func (s *Service) Close() error {
-	return errors.Join(s.Store.Close(), s.Clusters.Recorder.Store.Close())
+func (s *Service) assemble(ctx context.Context, o Options) error {
+	vault, err := secrets.OpenVault(ctx, cmp.Or(o.SecretsKeyFile, filepath.Join(o.DataDir, "secrets.key")), s.Store)
+	if err != nil {
+		return err
+	}
+	catalog := compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations)}
+	archive := &logs.Archive{Dir: filepath.Join(o.DataDir, "logs"), Limits: logs.DefaultLimits()}
+	s.Audit = &audit.Log{Store: s.Store}
+	s.Permissions = &permissions.Service{Log: s.Audit}
+	s.Secrets = &secrets.Service{Log: s.Audit, Vault: vault}
+	s.courier = &logs.Courier{Store: s.Store, Archive: archive, Destinations: o.LogDestinations}
+	s.Reconciler = &reconcile.Reconciler{
+		Store: s.Store, Provider: o.Provider, Agents: o.Agents, Runtimes: o.Runtimes, Limits: o.Limits,
+		StartedAt: time.Now(), Reveal: vault.Reveal, Purge: s.purge,
+	}
+	s.Clusters = &clusters.Service{
+		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, MemoryMB: o.Provider.MemoryMB(), Agents: o.Agents,
+		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
+	}
+	if s.Identity, err = identity.New(ctx, s.Audit, o.Identity); err != nil {
+		return err
+	}
+	s.Policies, err = policies.New(ctx, s.Audit, catalog)
+	return err
 }
+
+// Close closes the databases, after Run has returned.
+func (s *Service) Close() error { return errors.Join(s.Store.Close(), s.metrics.Close()) }
 
 // Run does the background work until the context ends. Clusters keep running.
 func (s *Service) Run(ctx context.Context) error {
@@ -126,7 +153,7 @@ func (s *Service) purge(ctx context.Context, clusterID string) error {
 	if err := s.courier.DeliverDue(ctx, clusterID); err != nil {
 		return err
 	}
-	return errors.Join(s.Clusters.Archive.RemoveCluster(clusterID), s.Clusters.Recorder.Store.ForgetCluster(ctx, clusterID))
+	return errors.Join(s.Clusters.Archive.RemoveCluster(clusterID), s.metrics.ForgetCluster(ctx, clusterID))
 }
 
 // keepHouse removes, every hour, what has been kept for as long as was promised.
@@ -135,8 +162,9 @@ func (s *Service) keepHouse(ctx context.Context) error {
 	defer ticker.Stop()
 	for {
 		err := s.Store.Write(ctx, func(tx *store.Tx) error {
-			before := tx.Now.Add(-s.eventsKept)
-			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetExpiredCredentials())
+			before := tx.Now.Add(-s.options.EventsKept)
+			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetExpiredCredentials(),
+				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)))
 		})
 		err = errors.Join(err, s.Clusters.Recorder.Forget(ctx),
 			s.Clusters.Archive.Prune(func() ([]string, error) { return store.Get(ctx, s.Store, (*store.Tx).EngineIDs) }))

@@ -1,18 +1,23 @@
 package store
 
 import (
+	"errors"
 	"strings"
 	"time"
 
+	"stoker/internal/access"
 	"stoker/internal/compute"
 )
 
-const creatorName = "(SELECT name FROM users WHERE users.id = creator_id)"
+var creatorName = nameOf("creator_id")
+
+const policyName = "(SELECT coalesce(max(name), '') FROM policies WHERE policies.id = spec ->> 'policy_id')"
 
 var clusters = table[compute.Cluster]{"clusters", func(c *compute.Cluster) []column {
 	return []column{
 		{"id", &c.ID}, {"spec", document{&c.Spec}}, {"version", &c.Version}, {"source", &c.Source},
 		{"creator_id", &c.CreatorID}, {creatorName, &c.Creator}, {"pinned", &c.Pinned}, {"deleted", &c.Deleted},
+		{policyName, &c.Policy}, {grantsOn(access.Clusters, "clusters.id"), document{&c.Grants}},
 		{"state", &c.State}, {"state_message", &c.StateMessage}, {"termination", document{&c.Termination}},
 		{"engine_id", &c.EngineID}, {"ready_workers", &c.ReadyWorkers},
 		{"nodes", &c.Footprint.Nodes}, {"cores", &c.Footprint.Cores}, {"memory_mb", &c.Footprint.MemoryMB},
@@ -38,7 +43,7 @@ func (tx *Tx) SaveCluster(c compute.Cluster, events ...compute.Event) error {
 // PurgeCluster removes a cluster with its engines, nodes and events.
 func (tx *Tx) PurgeCluster(id string) error {
 	tx.touched[id] = true
-	return tx.exec(`DELETE FROM clusters WHERE id = ?`, id)
+	return errors.Join(tx.exec(`DELETE FROM clusters WHERE id = ?`, id), tx.SaveGrants(access.Clusters, id, nil))
 }
 
 // ClusterByToken returns the cluster that a user created with an idempotency token.
@@ -63,8 +68,8 @@ func (tx *Tx) UnsettledClusters() ([]string, error) {
 func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
 	return scalar[int](tx, `
 		SELECT coalesce(sum(max(memory_mb, (
-			SELECT coalesce(sum(type ->> 'memory_mb'), 0) FROM nodes
-			WHERE nodes.engine_id = clusters.engine_id AND phase != 'gone'))), 0)
+			SELECT coalesce(sum(type ->> 'memory_mb'), 0) FROM engines JOIN nodes ON nodes.engine_id = engines.id
+			WHERE start_id = clusters.engine_id AND phase != 'gone'))), 0)
 		FROM clusters WHERE state IN ('PENDING', 'RUNNING', 'RESIZING', 'RESTARTING') AND id != ?`, exceptClusterID)
 }
 
@@ -72,7 +77,7 @@ func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
 type ClusterQuery struct {
 	compute.Filter
 
-	VisibleTo int64 // a user who is no admin
+	VisibleTo []int64 // the principals of somebody who is no admin
 	CreatorID int64
 	Recent    *Recent
 }
@@ -91,6 +96,7 @@ var clusterOrders = map[compute.Order]string{
 	compute.ByWorker:  "spec ->> 'node_type_id'",
 	compute.ByRuntime: "spec ->> 'spark_version'",
 	compute.ByCreator: creatorName,
+	compute.ByPolicy:  policyName,
 	compute.ByDBU:     "dbu_per_hour",
 }
 
@@ -116,7 +122,7 @@ func (tx *Tx) CountClusters(q ClusterQuery) (int, error) {
 
 func (q ClusterQuery) conditions() (c conditions) {
 	c.add("NOT deleted")
-	c.addIf(q.VisibleTo != 0, "creator_id = ?", q.VisibleTo)
+	c.addIf(q.VisibleTo != nil, "id IN "+grantedTo, access.Clusters.Path, document{q.VisibleTo})
 	c.addIf(q.CreatorID != 0, "creator_id = ?", q.CreatorID)
 	c.addIf(q.Pinned != nil, "pinned = ?", q.Pinned)
 	c.addIf(q.PolicyID != "", "spec ->> 'policy_id' = ?", q.PolicyID)

@@ -56,6 +56,11 @@ func (t table[T]) save(tx *Tx, row *T, extra ...column) error {
 		t.name, strings.Join(names, ", "), placeholders(len(names)), names[0], strings.Join(updates[1:], ", ")), values...)
 }
 
+// nameOf is a derived column: the name of the principal in another column, or "".
+func nameOf(idColumn string) string {
+	return "(SELECT coalesce(max(named.name), '') FROM principals named WHERE named.id = " + idColumn + ")"
+}
+
 // isDerived reports whether a column is a subquery, which is read but never written.
 func isDerived(c column) bool { return strings.HasPrefix(c.name, "(") }
 

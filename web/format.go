@@ -40,7 +40,7 @@ func eventTone(e compute.Event) tone {
 		return good
 	case compute.EventCreating, compute.EventStarting, compute.EventRestarting, compute.EventResizing:
 		return busy
-	case compute.EventNodesLost, compute.EventAddNodesFailed, compute.EventDriverNotResponding, compute.EventSparkException:
+	case compute.EventNodesLost, compute.EventAddNodesFailed, compute.EventDriverNotResponding, compute.EventDriverUnavailable, compute.EventSparkException:
 		return warn
 	default:
 		if e.Details.Reason.Failed() {

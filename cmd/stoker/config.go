@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"os"
@@ -14,12 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
-
+	"stoker/handlers/auth"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/provisioner"
 	"stoker/provisioner/clusters"
+	"stoker/provisioner/identity"
 	"stoker/provisioner/plan"
 	"stoker/provisioner/runtimes"
 )
@@ -37,10 +35,11 @@ type config struct {
 	Python   string `yaml:"python"`
 	JavaHome string `yaml:"java_home"`
 
-	Sandbox      bool               `yaml:"sandbox"`
-	MemoryMB     int                `yaml:"memory_mb"`
-	NodeTypes    []compute.NodeType `yaml:"node_types"`
-	StartTimeout time.Duration      `yaml:"start_timeout"`
+	Sandbox           bool               `yaml:"sandbox"`
+	MemoryMB          int                `yaml:"memory_mb"`
+	NodeTypes         []compute.NodeType `yaml:"node_types"`
+	StartTimeout      time.Duration      `yaml:"start_timeout"`
+	IdleEngineTimeout time.Duration      `yaml:"idle_engine_timeout"`
 
 	MaxPinned         int      `yaml:"max_pinned_clusters"`
 	ListedDays        int      `yaml:"listed_days"`
@@ -49,7 +48,17 @@ type config struct {
 	HistoryDays       int      `yaml:"history_days"`
 	LogDestinations   []string `yaml:"log_destinations"`
 
+	OIDC            *oidcConfig   `yaml:"oidc"`
+	SessionLifetime time.Duration `yaml:"session_lifetime"`
+	SecretsKeyFile  string        `yaml:"secrets_key_file"`
+	AuditDays       int           `yaml:"audit_days"`
+
 	path string
+}
+
+type oidcConfig struct {
+	auth.ProviderSettings `yaml:",inline"`
+	identity.Admission    `yaml:",inline"`
 }
 
 const day = 24 * time.Hour
@@ -64,90 +73,9 @@ func defaultConfig() config {
 		CacheDir: filepath.Join(cache, "stoker"),
 		Sandbox:  runtime.GOOS == "linux", NodeTypes: compute.BuiltinNodeTypes(), StartTimeout: plan.DefaultLimits().Start,
 		MaxPinned: settings.MaxPinned, ListedDays: int(settings.ListedFor / day), ListedClusters: settings.ListedClusters,
-		ListedJobClusters: settings.ListedJobs, HistoryDays: 60,
+		ListedJobClusters: settings.ListedJobs, HistoryDays: 60, AuditDays: 365,
+		IdleEngineTimeout: plan.DefaultLimits().IdleEngine, SessionLifetime: identity.DefaultSettings().SessionLifetime,
 	}
-}
-
-// flagged names the settings that flags, and so variables, may override.
-func (c *config) flagged() map[string]*string {
-	return map[string]*string{
-		"listen": &c.Listen, "public-url": &c.PublicURL, "tls-cert": &c.TLSCert, "tls-key": &c.TLSKey,
-		"data-dir": &c.DataDir, "cache-dir": &c.CacheDir,
-	}
-}
-
-var flagHelp = map[string]string{
-	"config":     "YAML configuration `file`",
-	"listen":     "`host:port` to serve on (default localhost:8080)",
-	"public-url": "`URL` at which people reach the server, if not the one it listens on",
-	"tls-cert":   "PEM `file` of the certificate to serve HTTPS with",
-	"tls-key":    "PEM `file` of its private key",
-	"data-dir":   "`directory` of the database, logs and nodes (default ~/.local/share/stoker)",
-	"cache-dir":  "`directory` of the runtimes (default: stoker in the user's cache directory)",
-}
-
-// withConfig gives a command --config and the named flags, and runs it with the settings that result.
-func withConfig(cmd *cobra.Command, flags []string, run func(cmd *cobra.Command, args []string, c config) error) *cobra.Command {
-	for _, name := range append(flags, "config") {
-		cmd.Flags().String(name, "", flagHelp[name])
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c := defaultConfig()
-		if path, _ := cmd.Flags().GetString("config"); path != "" {
-			if err := c.read(path); err != nil {
-				return err
-			}
-		}
-		for name, setting := range c.flagged() {
-			value, _ := cmd.Flags().GetString(name)
-			*setting = cmp.Or(value, *setting)
-		}
-		if err := c.resolve(""); err != nil {
-			return err
-		}
-		if err := c.validate().Err(); err != nil {
-			return fmt.Errorf("the configuration has errors:\n%w", err)
-		}
-		return run(cmd, args, c)
-	}
-	return cmd
-}
-
-var unknownField = regexp.MustCompile(`field (\S+) not found in type \S+`)
-
-func (c *config) read(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	decoder := yaml.NewDecoder(file)
-	decoder.KnownFields(true)
-	// Every document is read, so that no setting after a "---" is ignored.
-	for err == nil {
-		err = decoder.Decode(c)
-	}
-	if !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(err.Error(), "there is no setting named $1"))
-	}
-	c.path = filepath.Base(path)
-	return c.resolve(filepath.Dir(path))
-}
-
-// resolve makes the paths absolute, taking a relative one to start at base.
-func (c *config) resolve(base string) (err error) {
-	for _, path := range []*string{&c.DataDir, &c.CacheDir, &c.TLSCert, &c.TLSKey, &c.JavaHome, &c.path} {
-		if rest, inHome := strings.CutPrefix(*path, "~/"); inHome {
-			home, _ := os.UserHomeDir()
-			*path = filepath.Join(home, rest)
-		}
-		if *path != "" && !filepath.IsAbs(*path) {
-			if *path, err = filepath.Abs(filepath.Join(base, *path)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 var domainName = regexp.MustCompile(`^([a-z0-9-]+\.)*[a-z0-9-]+$`)
@@ -167,11 +95,16 @@ func (c *config) validate() fault.Problems {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		problems.Add("tls_cert", "and tls_key must be given together")
 	}
-	if c.StartTimeout < time.Second {
-		problems.Add("start_timeout", "must be a duration such as 10m")
+	c.validateOIDC(&problems)
+	for name, value := range map[string]time.Duration{"start_timeout": c.StartTimeout, "idle_engine_timeout": c.IdleEngineTimeout, "session_lifetime": c.SessionLifetime} {
+		if value < time.Second {
+			problems.Add(name, "must be a duration such as 10m or 12h")
+		}
 	}
-	if c.HistoryDays < 1 {
-		problems.Add("history_days", "must be at least 1")
+	for name, value := range map[string]int{"history_days": c.HistoryDays, "audit_days": c.AuditDays} {
+		if value < 1 || value > 36500 {
+			problems.Add(name, "must be from 1 to 36500")
+		}
 	}
 	for name, value := range map[string]int{
 		"memory_mb": c.MemoryMB, "max_pinned_clusters": c.MaxPinned, "listed_days": c.ListedDays,
@@ -187,6 +120,51 @@ func (c *config) validate() fault.Problems {
 		}
 	}
 	return problems
+}
+
+func (c *config) validateOIDC(problems *fault.Problems) {
+	if c.OIDC == nil {
+		return
+	}
+	issuer, err := url.Parse(c.OIDC.Issuer)
+	if err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback()) {
+		problems.Add("oidc.issuer", "must be an https:// URL")
+	}
+	if c.OIDC.ClientID == "" {
+		problems.Add("oidc.client_id", "is required")
+	}
+	if c.OIDC.Empty() {
+		problems.Add("oidc", "must say who may sign in: admin_groups, allowed_groups, allowed_emails, allowed_domains, or allow_everyone: true")
+	}
+	if !c.Sandbox {
+		problems.Add("sandbox", "is needed for oidc: without it, users could not be kept apart, so Stoker serves one")
+	}
+}
+
+// serviceOptions returns the settings of the service, without its parts.
+func (c *config) serviceOptions() provisioner.Options {
+	o := provisioner.Options{
+		DataDir: c.DataDir, SecretsKeyFile: c.SecretsKeyFile, NodeTypes: c.NodeTypes, LogDestinations: c.LogDestinations,
+		Limits: plan.DefaultLimits(), EventsKept: time.Duration(c.HistoryDays) * day, AuditKept: time.Duration(c.AuditDays) * day,
+		Identity: identity.Settings{SessionLifetime: c.SessionLifetime, OneUser: !c.Sandbox},
+		Clusters: clusters.Settings{
+			MaxPinned: c.MaxPinned, ListedFor: time.Duration(c.ListedDays) * day, ListedClusters: c.ListedClusters, ListedJobs: c.ListedJobClusters,
+		},
+	}
+	o.Limits.Start, o.Limits.IdleEngine = c.StartTimeout, c.IdleEngineTimeout
+	if c.OIDC != nil {
+		o.Identity.Admission = c.OIDC.Admission
+	}
+	return o
+}
+
+func (c *config) provider() *auth.ProviderSettings {
+	if c.OIDC == nil {
+		return nil
+	}
+	settings := c.OIDC.ProviderSettings
+	settings.ClientSecret = cmp.Or(os.Getenv("STOKER_OIDC_CLIENT_SECRET"), settings.ClientSecret)
+	return &settings
 }
 
 func (c *config) installer() runtimes.Installer {

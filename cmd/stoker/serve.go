@@ -21,10 +21,8 @@ import (
 
 	"stoker/handlers"
 	"stoker/provisioner"
-	"stoker/provisioner/clusters"
 	"stoker/provisioner/node"
 	"stoker/provisioner/node/local"
-	"stoker/provisioner/plan"
 	"stoker/provisioner/runtimes"
 )
 
@@ -65,15 +63,9 @@ func serve(ctx context.Context, c config, out io.Writer) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	hub, manager := node.NewHub(), runtimes.NewManager(ctx, c.installer())
-	limits := plan.DefaultLimits()
-	limits.Start = c.StartTimeout
-	service, err := provisioner.Open(ctx, provisioner.Options{
-		DataDir: c.DataDir, Provider: provider, Agents: hub, Runtimes: manager,
-		NodeTypes: c.NodeTypes, LogDestinations: c.LogDestinations, Limits: limits, EventsKept: time.Duration(c.HistoryDays) * day,
-		Clusters: clusters.Settings{
-			MaxPinned: c.MaxPinned, ListedFor: time.Duration(c.ListedDays) * day, ListedClusters: c.ListedClusters, ListedJobs: c.ListedJobClusters,
-		},
-	})
+	options := c.serviceOptions()
+	options.Provider, options.Agents, options.Runtimes = provider, hub, manager
+	service, err := provisioner.Open(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -85,7 +77,9 @@ func serve(ctx context.Context, c config, out io.Writer) error {
 		return err
 	}
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
-	server.Handler = handlers.New(service, handlers.Options{PublicURL: public, SparkUIDomain: c.sparkUIDomain(public), Dialer: hub, Unsandboxed: !c.Sandbox})
+	server.Handler = handlers.New(service, handlers.Options{
+		PublicURL: public, SparkUIDomain: c.sparkUIDomain(public), Dialer: hub, OIDC: c.provider(), Unsandboxed: !c.Sandbox,
+	})
 
 	group.Go(func() error { return service.Run(ctx) })
 	group.Go(func() error { return hub.Serve(ctx, socket, service.Listener()) })
@@ -125,7 +119,7 @@ func openProvider(ctx context.Context, c config) (*local.Provider, error) {
 	}
 	return local.Open(ctx, local.Options{
 		Dir: filepath.Join(c.DataDir, "local"), Executable: executable, MemoryMB: c.MemoryMB, Sandbox: c.Sandbox,
-		Hidden: []string{c.DataDir, c.TLSKey, c.path},
+		Hidden: []string{c.DataDir, c.TLSKey, c.SecretsKeyFile, c.path},
 	})
 }
 
@@ -184,7 +178,7 @@ func greet(ctx context.Context, out io.Writer, c config, service *provisioner.Se
 		return err
 	}
 	fmt.Fprintf(out, "Stoker is serving %s, with its data in %s\n", public, c.DataDir)
-	if signedIn {
+	if signedIn || c.OIDC != nil {
 		// A server's output often ends up in a log that others read.
 		fmt.Fprintf(out, "For a new sign-in link, run: %s login-link --data-dir %s\n", os.Args[0], c.DataDir)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"stoker/internal/access"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/identity"
 	"stoker/store"
 )
@@ -26,7 +27,7 @@ func tokenCommand() *cobra.Command {
 	comment := create.Flags().String("comment", "Made on the command line", "what the token is for")
 	lifetime := create.Flags().Duration("lifetime", 0, "how long it works, such as 720h (default for ever)")
 	printsSecret(create, func(ctx context.Context, people *identity.Service, user access.Actor) (string, error) {
-		secret, _, err := people.CreateToken(ctx, user, *comment, *lifetime)
+		secret, _, err := people.CreateToken(ctx, user, identity.TokenRequest{Comment: *comment, Lifetime: *lifetime})
 		return secret, err
 	})
 	token := &cobra.Command{Use: "token", Short: "Manage API tokens"}
@@ -47,7 +48,7 @@ func printsSecret(cmd *cobra.Command, issue func(context.Context, *identity.Serv
 			return err
 		}
 		defer db.Close()
-		people, err := identity.New(ctx, db)
+		people, err := identity.New(ctx, &audit.Log{Store: db}, c.serviceOptions().Identity)
 		if err != nil {
 			return err
 		}

@@ -1,22 +1,10 @@
 """Drives the Clusters API with the unmodified Databricks SDK. DATABRICKS_HOST and DATABRICKS_TOKEN say where."""
 
-import contextlib
-
 from databricks.sdk import WorkspaceClient, errors
 from databricks.sdk.service import compute as c
+from expect import raises
 
 w = WorkspaceClient(auth_type="pat")
-
-
-@contextlib.contextmanager
-def raises(kind, *words):
-    try:
-        yield
-    except kind as error:
-        assert all(word in str(error) for word in words), error
-    else:
-        raise AssertionError(f"no {kind.__name__}")
-
 
 version = w.clusters.select_spark_version(latest=True, long_term_support=True, scala="2.13")
 assert "Apache Spark 4.1" in w.clusters.spark_versions().versions[0].name

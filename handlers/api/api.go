@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gorilla/schema"
@@ -42,7 +44,12 @@ func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
 	for _, version := range []string{"/2.0", "/2.1"} {
 		a.clusterRoutes(root, version+"/clusters/")
 	}
-	a.tokenRoutes(root, "/2.0/token/")
+	a.tokenRoutes(root, "/2.0/")
+	a.scimRoutes(root, "/2.0/preview/scim/v2/")
+	a.permissionRoutes(root, "/2.0/permissions/:kind/:id")
+	a.policyRoutes(root, "/2.0/")
+	a.secretRoutes(root, "/2.0/secrets/")
+	root.GET("/stoker/audit", a.listAudit)
 	a.observationRoutes(root, "/stoker/clusters/")
 }
 
@@ -69,6 +76,7 @@ var errorCodes = map[fault.Code]string{
 	fault.Forbidden:       "PERMISSION_DENIED",
 	fault.WrongState:      "INVALID_STATE",
 	fault.Conflict:        "ABORTED",
+	fault.Exists:          "RESOURCE_ALREADY_EXISTS",
 	fault.OverLimit:       "QUOTA_EXCEEDED",
 	fault.Unavailable:     "TEMPORARILY_UNAVAILABLE",
 }
@@ -81,6 +89,11 @@ func answerErrors(next echo.HandlerFunc) echo.HandlerFunc {
 			return nil
 		}
 		refusal, status := reply.Refusal(c.Request(), err)
+		if strings.Contains(c.Path(), "/scim/") {
+			return c.JSON(status, object{
+				"schemas": []string{scimSchemas + "Error"}, "status": strconv.Itoa(status), "detail": refusal.Message,
+			})
+		}
 		return c.JSON(status, envelope{Code: errorCodes[refusal.Code], Message: refusal.Message, Problems: refusal.Problems})
 	}
 }
@@ -126,12 +139,29 @@ func decodeQuery(c echo.Context, request any) error {
 	return problems.Err()
 }
 
-// done answers a call that returns nothing.
-func done(c echo.Context, err error) error {
+// answer sends a use case's result, unless it failed.
+func answer(c echo.Context, result any, err error) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, object{})
+	return c.JSON(http.StatusOK, result)
+}
+
+// done answers a call that returns nothing.
+func done(c echo.Context, err error) error { return answer(c, object{}, err) }
+
+// list answers with one array, under a name.
+func list[T, Wire any](c echo.Context, name string, items []T, wire func(T) Wire, err error) error {
+	return answer(c, object{name: each(items, wire)}, err)
+}
+
+// each converts items to their wire form. The result is never null in JSON.
+func each[T, Wire any](items []T, wire func(T) Wire) []Wire {
+	converted := make([]Wire, len(items))
+	for i, item := range items {
+		converted[i] = wire(item)
+	}
+	return converted
 }
 
 // millis returns a time in epoch milliseconds, and 0 for none.
@@ -140,6 +170,13 @@ func millis(t time.Time) int64 {
 		return 0
 	}
 	return t.UnixMilli()
+}
+
+func fromMillis(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
 }
 
 // pageSize applies a call's default and its maximum.

@@ -63,6 +63,9 @@ func (a api) createCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.Request().ContentLength == 0 {
+		return fault.New(fault.Invalid, "The request has no body. Send a cluster's spec as JSON; {} takes every default.")
+	}
 	draft := compute.NewDraft(fields)
 	if request.CloneFrom != nil {
 		source, err := a.Clusters.Get(ctx, actor, request.CloneFrom.SourceClusterID)
@@ -176,11 +179,7 @@ func (a api) listClusters(c echo.Context) error {
 		return err
 	}
 
-	listed := []compute.Fields{}
-	for _, cluster := range page.Clusters[:min(size, len(page.Clusters))] {
-		listed = append(listed, wireCluster(cluster))
-	}
-	response := object{"clusters": listed}
+	response := object{"clusters": each(page.Clusters[:min(size, len(page.Clusters))], wireCluster)}
 	if len(page.Clusters) > size {
 		response["next_page_token"] = page.Clusters[size-1].ID
 		if filter.Order == compute.ByName {

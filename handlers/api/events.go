@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -35,23 +34,16 @@ func (a api) listEvents(c echo.Context) error {
 		return fault.Problems{{Field: "page_token", Message: "is not one that this call returned"}}.Err()
 	}
 	size := pageSize(cmp.Or(request.PageSize, request.Limit), 50, 500)
-	filter := compute.EventFilter{Types: request.Types, Ascending: request.Order == "ASC", AfterID: afterID, Offset: int(request.Offset), Limit: size + 1}
-	if request.StartTime != 0 {
-		filter.From = time.UnixMilli(request.StartTime)
-	}
-	if request.EndTime != 0 {
-		filter.To = time.UnixMilli(request.EndTime)
+	filter := compute.EventFilter{
+		Types: request.Types, From: fromMillis(request.StartTime), To: fromMillis(request.EndTime),
+		Ascending: request.Order == "ASC", AfterID: afterID, Offset: int(request.Offset), Limit: size + 1,
 	}
 	page, err := a.Clusters.Events(c.Request().Context(), auth.Actor(c), request.ClusterID, filter)
 	if err != nil {
 		return err
 	}
 
-	events := []any{}
-	for _, event := range page.Events[:min(size, len(page.Events))] {
-		events = append(events, event.Wire())
-	}
-	response := object{"events": events, "total_count": page.Total}
+	response := object{"events": each(page.Events[:min(size, len(page.Events))], compute.Event.Wire), "total_count": page.Total}
 	if len(page.Events) > size {
 		// The SDKs post next_page back as their whole next request.
 		request.Offset, request.PageToken = 0, strconv.FormatInt(page.Events[size-1].ID, 10)

@@ -29,24 +29,15 @@ func (a api) listRuns(c echo.Context) error {
 		return err
 	}
 	runs, err := a.Clusters.Runs(c.Request().Context(), auth.Actor(c), request.ClusterID)
-	if err != nil {
-		return err
-	}
-	listed := []object{}
-	for _, run := range runs {
-		timeline, nodes := []object{}, []object{}
-		for _, span := range compute.Timeline(run.Engine, run.Nodes, time.Now()) {
-			timeline = append(timeline, object{"phase": span.Name, "start_time": millis(span.Start), "end_time": millis(span.End), "finished": !span.Unfinished})
-		}
-		for _, n := range run.Nodes {
-			nodes = append(nodes, wireNode(n))
-		}
-		listed = append(listed, object{
-			"run_id": run.ID, "start_time": millis(run.CreatedAt), "ready_time": millis(run.ReadyAt), "end_time": millis(run.EndedAt),
-			"timeline": timeline, "nodes": nodes, "spark_ui_url": a.publicURL.JoinPath("spark-ui", run.ID).String(),
+	return list(c, "runs", runs, func(run clusters.Run) object {
+		timeline := each(compute.Timeline(run.Engine, run.Nodes, time.Now()), func(span compute.Span) object {
+			return object{"phase": span.Name, "start_time": millis(span.Start), "end_time": millis(span.End), "finished": !span.Unfinished}
 		})
-	}
-	return c.JSON(http.StatusOK, object{"runs": listed})
+		return object{
+			"run_id": run.ID, "user_name": run.User, "start_time": millis(run.CreatedAt), "ready_time": millis(run.ReadyAt), "end_time": millis(run.EndedAt),
+			"timeline": timeline, "nodes": each(run.Nodes, wireNode), "spark_ui_url": a.publicURL.JoinPath("spark-ui", run.ID).String(),
+		}
+	}, err)
 }
 
 func (a api) readMetrics(c echo.Context) error {
@@ -86,14 +77,9 @@ func (a api) listLogs(c echo.Context) error {
 		return err
 	}
 	found, err := a.Clusters.Logs(c.Request().Context(), auth.Actor(c), request.ClusterID, request.RunID)
-	if err != nil {
-		return err
-	}
-	listed := []object{}
-	for _, log := range found {
-		listed = append(listed, object{"run_id": log.EngineID, "node": log.Node, "name": log.Name, "start": log.Start, "end": log.End})
-	}
-	return c.JSON(http.StatusOK, object{"logs": listed})
+	return list(c, "logs", found, func(log logs.Log) object {
+		return object{"run_id": log.EngineID, "node": log.Node, "name": log.Name, "start": log.Start, "end": log.End}
+	}, err)
 }
 
 func (a api) readLog(c echo.Context) error {

@@ -47,11 +47,13 @@ func wireDetail(d clusters.Detail) compute.Fields {
 		fields.Set("cluster_log_status", object{"last_attempted": millis(d.Run.LogsDeliveredAt), "last_exception": d.Run.DeliveryFailure})
 	}
 	var executors []object
-	for _, n := range d.Run.Nodes {
-		if n.Role == compute.Driver && n.Phase.Wanted() {
-			fields.Set("driver", wireNode(n))
-		} else if n.Role == compute.Worker && n.Phase == compute.Ready {
-			executors = append(executors, wireNode(n))
+	for _, run := range d.Runs {
+		for _, n := range run.Nodes {
+			if n.Role == compute.Driver && n.Phase.Wanted() && (fields["driver"] == nil || run.ID == d.Run.ID) {
+				fields.Set("driver", wireNode(n))
+			} else if n.Role == compute.Worker && n.Phase == compute.Ready {
+				executors = append(executors, wireNode(n))
+			}
 		}
 	}
 	if executors != nil {

@@ -6,17 +6,20 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"stoker/internal/access"
 	"stoker/internal/fault"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/identity"
 )
 
 // Gate authenticates requests.
 type Gate struct {
 	Identity *identity.Service
+	Audit    *audit.Log
 	// PublicURL is where people open the console.
 	PublicURL *url.URL
 }
@@ -44,10 +47,14 @@ const sessionCookie = "stoker-session"
 func (g Gate) SessionSecret(r *http.Request) string { return g.Cookie(r, sessionCookie) }
 
 // SetSession gives the browser a session, or with "" takes it away.
-func (g Gate) SetSession(w http.ResponseWriter, secret string) { g.SetCookie(w, sessionCookie, secret) }
+func (g Gate) SetSession(w http.ResponseWriter, secret string) {
+	g.SetCookie(w, sessionCookie, secret, g.Identity.SessionLifetime())
+}
 
-// cookieName adds the prefix with which browsers let no other host of the domain set a cookie.
+// cookieName adds the port, which cookies ignore, so that two servers on one host keep their own; and the
+// prefix with which browsers let no other host of the domain set a cookie.
 func (g Gate) cookieName(name string) string {
+	name += g.PublicURL.Port()
 	if g.Secure() {
 		return "__Host-" + name
 	}
@@ -63,8 +70,8 @@ func (g Gate) Cookie(r *http.Request, name string) string {
 }
 
 // SetCookie sets a cookie that only this host gets and no script reads. An empty value removes it.
-func (g Gate) SetCookie(w http.ResponseWriter, name, value string) {
-	maxAge := int(identity.SessionLifetime.Seconds())
+func (g Gate) SetCookie(w http.ResponseWriter, name, value string, lifetime time.Duration) {
+	maxAge := int(lifetime.Seconds())
 	if value == "" {
 		maxAge = -1
 	}
@@ -96,7 +103,10 @@ func (g Gate) RequireToken(next echo.HandlerFunc) echo.HandlerFunc { return admi
 func (g Gate) RequireSession(next echo.HandlerFunc) echo.HandlerFunc {
 	return admit(func(r *http.Request) (access.Actor, error) {
 		if r.Method != http.MethodGet && r.Method != http.MethodHead && !g.SameOrigin(r) {
-			return access.Actor{}, fault.New(fault.Forbidden, "This request did not come from the console's own pages, so it was refused.")
+			actor, _ := g.Session(r)
+			refusal := fault.New(fault.Forbidden, "This request did not come from the console's own pages, so it was refused.")
+			g.Audit.Refused(r.Context(), audit.Act{Actor: actor, Action: "session.use"}, refusal)
+			return access.Actor{}, refusal
 		}
 		return g.Session(r)
 	}, next)

@@ -14,6 +14,7 @@ import (
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/provisioner/identity"
 	"stoker/web"
 	"stoker/web/form"
 )
@@ -49,7 +50,7 @@ func (h console) fillInToken(c echo.Context) error {
 		return err
 	}
 	snippet := h.snippet(page)
-	if snippet.Token, _, err = h.Identity.CreateToken(c.Request().Context(), page.Actor, "Connect to cluster "+page.ID, 30*day); err != nil {
+	if snippet.Token, _, err = h.Identity.CreateToken(c.Request().Context(), page.Actor, identity.TokenRequest{Comment: "Connect to cluster " + page.ID, Lifetime: 30 * day}); err != nil {
 		return err
 	}
 	return show(c, http.StatusOK, web.ConnectCard(snippet))
@@ -75,6 +76,18 @@ func (h console) events(c echo.Context) (templ.Component, error) {
 	}
 	events, err := h.Clusters.Events(c.Request().Context(), page.Actor, page.ID, filter)
 	return web.ClusterEvents(page, query(c), events), err
+}
+
+// findSparkUI leads to the Spark UI of the user's own run.
+func (h console) findSparkUI(c echo.Context) error {
+	page, err := h.clusterPage(c)
+	if err != nil {
+		return err
+	}
+	if page.Run.ID == "" {
+		return redirect(c, web.ClusterPath(page.ID, "runs"))
+	}
+	return redirect(c, web.SparkUIPath(page.Run.ID, ""))
 }
 
 func (h console) enterSparkUI(c echo.Context) error {

@@ -4,6 +4,7 @@ package console
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 
 	"github.com/a-h/templ"
 	"github.com/gorilla/websocket"
@@ -14,6 +15,7 @@ import (
 	"stoker/handlers/reply"
 	"stoker/internal/fault"
 	"stoker/provisioner"
+	"stoker/provisioner/audit"
 	"stoker/web"
 	"stoker/web/form"
 )
@@ -22,6 +24,7 @@ import (
 type Options struct {
 	*provisioner.Service
 	Gate        auth.Gate
+	Provider    *auth.Provider // nil without OIDC
 	SparkUI     *gateway.UI
 	Unsandboxed bool
 }
@@ -33,12 +36,14 @@ func Register(e *echo.Echo, options Options) {
 	h := console{options}
 	e.HTTPErrorHandler = h.showError
 	e.GET("/login", h.signIn)
+	e.GET("/login/provider", h.goToProvider)
+	e.GET(auth.CallbackPath, h.returnFromProvider)
 
 	g := e.Group("", h.Gate.RequireSession)
 	g.GET("/", func(c echo.Context) error { return c.Redirect(http.StatusSeeOther, "/clusters") })
 	g.POST("/logout", h.signOut)
-	g.GET("/tokens", h.listTokens)
-	g.POST("/tokens", h.createToken)
+	g.GET("/tokens", h.ownTokens)
+	g.POST("/tokens", h.ownTokens)
 	g.POST("/tokens/:id/revoke", h.revokeToken)
 
 	g.GET("/clusters", h.live(h.clusterList, nil))
@@ -63,11 +68,60 @@ func Register(e *echo.Echo, options Options) {
 	g.POST("/clusters/:id/pin", act(h.Clusters.Pin))
 	g.POST("/clusters/:id/unpin", act(h.Clusters.Unpin))
 	g.POST("/clusters/:id/delete", h.deleteCluster)
+	g.GET("/clusters/:id/enforce", h.enforce)
+	g.POST("/clusters/:id/enforce", h.enforce)
+	g.GET("/clusters/:id/spark-ui", h.findSparkUI)
 	g.GET("/spark-ui/:run", h.enterSparkUI)
+
+	g.GET("/policies", h.live(h.policyList, nil))
+	g.GET("/policies/new", h.openPolicyForm)
+	g.POST("/policies/new", h.postPolicyForm)
+	g.GET("/policies/:id", h.live(h.policyPage, nil))
+	g.GET("/policies/:id/edit", h.openPolicyForm)
+	g.POST("/policies/:id/edit", h.postPolicyForm)
+	g.POST("/policies/:id/pin", act(h.Policies.Pin))
+	g.POST("/policies/:id/unpin", act(h.Policies.Unpin))
+	g.POST("/policies/:id/delete", h.deletePolicy)
+
+	g.GET("/secrets", h.scopeList)
+	g.POST("/secrets", h.createScope)
+	g.GET("/secrets/:scope", h.scopePage)
+	g.POST("/secrets/:scope", h.putSecret)
+	g.POST("/secrets/:scope/remove", h.deleteSecret)
+	g.POST("/secrets/:scope/delete", h.deleteScope)
+
+	g.GET("/permissions/:kind/:object", h.sharing)
+	g.POST("/permissions/:kind/:object", h.sharing)
+
+	g.GET("/people", h.live(h.peopleList, nil))
+	g.POST("/people", h.addPerson)
+	g.GET("/people/:id", h.personPage)
+	g.POST("/people/:id", h.personPage) // makes a token
+	g.POST("/people/:id/change", h.changePerson)
+	g.POST("/people/:id/delete", h.deletePerson)
+
+	g.GET("/audit", h.live(h.auditLog, nil))
+	g.GET("/audit/export", h.exportAudit)
 }
 
 func (h console) frame(c echo.Context) web.Frame {
-	return web.Frame{Actor: auth.Actor(c), Catalog: h.Clusters.Catalog, Runtime: h.DefaultRuntime(), Unsandboxed: h.Unsandboxed}
+	f := web.Frame{Actor: auth.Actor(c), Catalog: h.Clusters.Catalog, Runtime: h.DefaultRuntime(), Unsandboxed: h.Unsandboxed}
+	f.Policies, _ = h.Policies.List(c.Request().Context(), f.Actor) // a page that reports an error needs a frame too
+	return f
+}
+
+// denied logs the refusal of a page that only leads up to a use case.
+func (h console) denied(c echo.Context, action string, refusal error) error {
+	if refusal != nil {
+		h.Audit.Refused(c.Request().Context(), audit.Act{Actor: auth.Actor(c), Action: action, Target: c.Param("id")}, refusal)
+	}
+	return refusal
+}
+
+// param returns a part of the path, which the router leaves escaped.
+func param(c echo.Context, name string) string {
+	value, _ := url.PathUnescape(c.Param(name))
+	return value
 }
 
 func query(c echo.Context) form.Query { return form.Query(c.QueryParams()) }
@@ -88,6 +142,23 @@ func redirect(c echo.Context, path string) error {
 	return c.Redirect(http.StatusSeeOther, path)
 }
 
+// proceed leads on after a change, unless that failed.
+func proceed(c echo.Context, path string, err error) error {
+	if err != nil {
+		return err
+	}
+	return redirect(c, path)
+}
+
+// reload is proceed to the page that the request came from.
+func reload(c echo.Context, err error) error {
+	path := "/"
+	if page, badURL := url.Parse(c.Request().Header.Get("HX-Current-URL")); badURL == nil {
+		path = reply.LocalPath(page.Path)
+	}
+	return proceed(c, path, err)
+}
+
 var errorTitles = map[fault.Code]string{
 	fault.NotFound: "Not found", fault.Forbidden: "Not allowed", fault.Internal: "Something went wrong",
 }
@@ -102,7 +173,11 @@ func (h console) showError(err error, c echo.Context) {
 	case websocket.IsWebSocketUpgrade(c.Request()):
 		h.refuseSocket(c, refusal)
 	case refusal.Code == fault.Unauthenticated:
-		_ = redirect(c, "/login")
+		next := ""
+		if c.Request().Method == http.MethodGet && !isHTMX(c) {
+			next = c.Request().URL.RequestURI()
+		}
+		_ = redirect(c, signInPath("/login", next))
 	case isHTMX(c):
 		c.Response().Header().Set("HX-Retarget", "#toasts")
 		c.Response().Header().Set("HX-Reswap", "innerHTML")

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 
@@ -25,16 +26,19 @@ func (h console) editor(c echo.Context) (e web.Editor, err error) {
 		if err != nil {
 			return e, err
 		}
-		if err := e.Actor.Check(access.Edit, detail.Cluster); err != nil {
+		if err := h.denied(c, "cluster.edit", e.Actor.Check(access.Edit, detail.Cluster)); err != nil {
 			return e, err
 		}
-		e.Editing = &detail.Cluster
+		e.Editing, e.EditingRules = &detail.Cluster, detail.PolicyRules
+	} else if !e.MayCreate() {
+		return e, h.denied(c, "cluster.create", fault.New(fault.Forbidden, "You may not create clusters. Ask an admin for a policy to create them under."))
 	}
 	posted, err := c.FormParams()
 	if err != nil {
 		return e, err
 	}
 	e.Form = form.ParseCluster(posted)
+	e.Rules = e.RulesOf(e.Form.Draft().Spec.PolicyID)
 	e.Room, err = h.Clusters.Room(ctx, e.Actor, id)
 	return e, err
 }
@@ -58,6 +62,8 @@ func (h console) newCluster(c echo.Context) error {
 	for spec.NumWorkers > 0 && e.Catalog.Footprint(spec).MemoryMB > e.Room.FreeMB {
 		spec.NumWorkers-- // the default should be one that starts
 	}
+	spec.PolicyID = cmp.Or(c.QueryParam("policy"), e.FirstPolicy().ID)
+	spec = e.RulesOf(spec.PolicyID).Prefill(e.Subject(spec))
 	if id := c.QueryParam("clone"); id != "" {
 		source, err := h.Clusters.Get(c.Request().Context(), auth.Actor(c), id)
 		if err != nil {
@@ -66,8 +72,15 @@ func (h console) newCluster(c echo.Context) error {
 		spec = source.Spec
 		spec.ClusterName = source.Title() + " (clone)"
 	}
-	e.Form = form.Cluster{Token: compute.NewID()}.Show(spec)
-	return show(c, http.StatusOK, web.ClusterEditor(e))
+	e.Form = form.Cluster{Token: compute.NewID()}
+	return showSpec(c, e, http.StatusOK, spec)
+}
+
+// showSpec shows the form with a spec in it, brought within its policy.
+func showSpec(c echo.Context, e web.Editor, status int, spec compute.Spec) error {
+	e.Rules = e.RulesOf(spec.PolicyID)
+	e.Form = e.Form.ShowUnder(e.Rules, e.Rules.Repair(e.Subject(spec)))
+	return show(c, status, web.ClusterEditor(e))
 }
 
 func (h console) createCluster(c echo.Context) error {
@@ -76,8 +89,8 @@ func (h console) createCluster(c echo.Context) error {
 		return err
 	}
 	action := c.FormValue("action")
-	if action == "form" || action == form.JSONView {
-		return switchView(c, e, action)
+	if redraws(action) {
+		return redraw(c, e, action)
 	}
 	id, err := h.Clusters.Create(c.Request().Context(), e.Actor, clusters.Creation{
 		Draft: e.Form.Draft(), Source: compute.FromConsole, NoStart: action == "save", IdempotencyToken: e.Form.IdempotencyToken(),
@@ -88,14 +101,30 @@ func (h console) createCluster(c echo.Context) error {
 	return redirect(c, web.ClusterPath(id))
 }
 
-// switchView goes between the controls and the JSON, unless that would lose text that cannot be read.
-func switchView(c echo.Context, e web.Editor, view string) error {
+func redraws(action string) bool {
+	return action == "form" || action == form.JSONView || action == "policy" || action == "reshape"
+}
+
+// redraw shows the form in another view, under another policy, or after a choice that changes what the
+// policy offers. It refuses if that would lose text that cannot be read.
+func redraw(c echo.Context, e web.Editor, action string) error {
 	draft := e.Form.Draft()
 	if err := draft.Problems.Err(); err != nil {
 		return showRefused(c, e, err)
 	}
-	e.Form = e.Form.Show(draft.Spec)
-	e.Form.View = view
+	switch action {
+	case "policy":
+		former := e.RulesOf(form.ReadSpec(e.Form.JSON).Spec.PolicyID)
+		spec := e.Catalog.WithDefaults(former.Strip(draft.Spec))
+		if e.Editing == nil { // an existing cluster keeps what it can
+			spec = e.Rules.Prefill(e.Subject(spec))
+		}
+		return showSpec(c, e, http.StatusOK, spec)
+	case "reshape":
+		return showSpec(c, e, http.StatusOK, draft.Spec)
+	}
+	e.Form = e.Form.ShowUnder(e.Rules, e.Rules.Fill(draft.Spec, false).Spec)
+	e.Form.View = action
 	return show(c, http.StatusOK, web.ClusterEditor(e))
 }
 
@@ -115,8 +144,8 @@ func (h console) editCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	e.Form = startingFrom(e.Editing, "").Show(e.Editing.Spec)
-	return show(c, http.StatusOK, web.ClusterEditor(e))
+	e.Form = startingFrom(e.Editing, "")
+	return showSpec(c, e, http.StatusOK, e.Editing.Spec)
 }
 
 func (h console) saveCluster(c echo.Context) error {
@@ -128,9 +157,10 @@ func (h console) saveCluster(c echo.Context) error {
 	version, _ := strconv.Atoi(e.Form.Version)
 	revision := clusters.Revision{Revise: func(compute.Spec) compute.Draft { return draft }, Version: version, KeepRunning: action == "save"}
 
+	if redraws(action) {
+		return redraw(c, e, action)
+	}
 	switch action {
-	case "form", form.JSONView:
-		return switchView(c, e, action)
 	case "back":
 		return show(c, http.StatusOK, web.ClusterEditor(e))
 	case "save", "restart":
@@ -152,6 +182,6 @@ func (h console) saveCluster(c echo.Context) error {
 	}
 	original := form.ReadSpec(e.Form.Original).Spec
 	e.Overtaken = compute.Diff(original, e.Editing.Spec)
-	e.Form = startingFrom(e.Editing, e.Form.View).Show(e.Editing.Spec.Rebase(original, h.Clusters.Catalog.WithDefaults(draft.Spec)))
-	return show(c, http.StatusConflict, web.ClusterEditor(e))
+	e.Form = startingFrom(e.Editing, e.Form.View)
+	return showSpec(c, e, http.StatusConflict, e.Editing.Spec.Rebase(original, e.Catalog.WithDefaults(e.Rules.Fill(draft.Spec, false).Spec)))
 }

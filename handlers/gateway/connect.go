@@ -1,18 +1,19 @@
 package gateway
 
 import (
-	"errors"
+	"bufio"
+	"cmp"
+	"context"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"stoker/handlers/auth"
-	"stoker/handlers/reply"
+	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/node"
@@ -22,15 +23,22 @@ import (
 // clusterHeader routes a call. Clients send it for a parameter of the same name in their address.
 const clusterHeader = "X-Databricks-Cluster-Id"
 
-// connectMethods are those whose requests are known to name the user in spark.UserContextField.
-var connectMethods = strings.Fields(`AddArtifacts AnalyzePlan ArtifactStatus CloneSession Config ExecutePlan
-	FetchErrorDetails Interrupt ReattachExecute ReleaseExecute ReleaseSession`)
+// beginsWork lists the methods, whose requests are all known to name the user in spark.UserContextField.
+// One that begins work gets its user an engine; the others only follow up on one.
+var beginsWork = map[string]bool{
+	"AddArtifacts": true, "AnalyzePlan": true, "ArtifactStatus": true, "CloneSession": true, "Config": true, "ExecutePlan": true,
+	"FetchErrorDetails": false, "Interrupt": false, "ReattachExecute": false, "ReleaseExecute": false, "ReleaseSession": false,
+}
+
+// recheckInterval is how soon a call that is under way ends, once its user has lost the right to make it.
+const recheckInterval = time.Second
 
 // Connect proxies Spark Connect. It passes bytes on as they come, in both directions.
 type Connect struct {
 	gate      auth.Gate
 	clusters  *clusters.Service
 	transport *http.Transport
+	pools     fairPools
 }
 
 // NewConnect returns the Spark Connect gateway.
@@ -55,84 +63,72 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	method, _ := strings.CutPrefix(r.URL.Path, spark.ConnectService)
-	if !slices.Contains(connectMethods, method) {
+	begins, known := beginsWork[method]
+	if !known {
 		return fault.New(fault.NotFound, "Stoker does not serve the method %.100s.", r.URL.Path)
 	}
 	clusterID := r.Header.Get(clusterHeader)
 	if clusterID == "" {
 		return fault.New(fault.Invalid, "The address names no cluster. Add ;x-databricks-cluster-id=ID to it.")
 	}
-	endpoint, err := g.clusters.Attach(r.Context(), actor, clusterID)
-	if err != nil {
-		return err
-	}
+	ctx, end := context.WithCancelCause(r.Context())
+	defer end(nil)
+	go g.recheck(r.WithContext(ctx), clusterID, end)
 
-	body, rewritten := io.Pipe()
-	defer body.Close()
-	go func() { rewritten.CloseWithError(overwriteUser(rewritten, r.Body, actor.Name)) }()
+	find := g.clusters.Rejoin
+	if begins {
+		find = g.clusters.Attach
+	}
+	endpoint, err := find(ctx, actor, clusterID)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if endpoint.NodeID == "" {
+		return fault.New(fault.WrongState, "Your session has ended with its driver on cluster %s. Start a new session.", clusterID)
+	}
+	body := bufio.NewReader(r.Body)
+	if endpoint.Mode == compute.NoIsolation && method == "ExecutePlan" {
+		g.pools.assign(ctx, spark.Session{
+			Host: endpoint.NodeID, Token: endpoint.Secrets.Connect, User: actor.Name, ID: peekSessionID(body), Transport: g.transport,
+		})
+	}
+	g.proxy(w, r.WithContext(ctx), body, actor.Name, endpoint)
+	return nil
+}
+
+// recheck ends a call whose token or permission has gone.
+func (g *Connect) recheck(r *http.Request, clusterID string, end context.CancelCauseFunc) {
+	ticker := time.NewTicker(recheckInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-r.Context().Done():
+			return
+		case <-ticker.C:
+		}
+		actor, err := g.gate.Bearer(r)
+		if err == nil {
+			_, err = g.clusters.Rejoin(r.Context(), actor, clusterID)
+		}
+		if err != nil && !fault.Is(err, fault.Internal) {
+			end(err)
+		}
+	}
+}
+
+func (g *Connect) proxy(w http.ResponseWriter, r *http.Request, body io.Reader, user string, endpoint clusters.Endpoint) {
+	rewritten, rewriter := io.Pipe()
+	defer rewritten.Close()
+	go func() { rewriter.CloseWithError(overwriteUser(rewriter, body, user)) }()
 	proxy := httputil.ReverseProxy{
 		Transport: g.transport, FlushInterval: -1, BufferPool: buffers, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(&url.URL{Scheme: "http", Host: endpoint.NodeID})
-			p.Out.Body, p.Out.ContentLength = body, -1
+			p.Out.Body, p.Out.ContentLength = rewritten, -1
 			p.Out.Header.Set("Authorization", "Bearer "+endpoint.Secrets.Connect)
 		},
 		ModifyResponse: keepStatus,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if !fault.Is(err, fault.Invalid) {
-				err = fault.New(fault.Unavailable, "The driver of cluster %s cannot be reached.", clusterID)
-			}
-			refuse(w, r, err)
-		},
+		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, r, whyBroken(r, err)) },
 	}
 	proxy.ServeHTTP(w, r)
-	return nil
-}
-
-// The gRPC status codes. Clients retry only unavailable, and that for ten minutes.
-const unavailable = 14
-
-var grpcCodes = map[fault.Code]int{
-	fault.Invalid: 3, fault.NotFound: 5, fault.Forbidden: 7, fault.WrongState: 9, fault.OverLimit: 9, fault.Conflict: 10,
-	fault.Internal: 13, fault.Unavailable: unavailable, fault.Unauthenticated: 16,
-}
-
-func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	refusal, _ := reply.Refusal(r, err)
-	w.Header().Set("Content-Type", "application/grpc")
-	w.Header().Set("Grpc-Status", strconv.Itoa(grpcCodes[refusal.Code]))
-	w.Header().Set("Grpc-Message", url.PathEscape(refusal.Message))
-	w.WriteHeader(http.StatusOK)
-}
-
-// keepStatus sees to it that a reply ends in a status, as gRPC demands.
-func keepStatus(response *http.Response) error {
-	// An early failure has its status among the headers, which is valid only if the stream ends with them.
-	// Through the proxy it does not, so the status moves to the trailers.
-	if response.Header.Get("Grpc-Status") != "" {
-		response.Trailer = http.Header{}
-		for _, name := range []string{"Grpc-Status", "Grpc-Message", "Grpc-Status-Details-Bin"} {
-			if values := response.Header[name]; values != nil {
-				response.Trailer[name] = values
-				delete(response.Header, name)
-			}
-		}
-	}
-	response.Body = retriableBody{ReadCloser: response.Body, response: response}
-	return nil
-}
-
-// retriableBody turns a broken tunnel into the status on which a client reattaches to its query.
-type retriableBody struct {
-	io.ReadCloser
-	response *http.Response
-}
-
-func (b retriableBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		b.response.Trailer = http.Header{"Grpc-Status": {strconv.Itoa(unavailable)}, "Grpc-Message": {"The connection to the driver broke."}}
-		err = io.EOF
-	}
-	return n, err
 }

@@ -15,6 +15,7 @@ import (
 	"stoker/handlers/reply"
 	"stoker/internal/access"
 	"stoker/internal/fault"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/node"
 	"stoker/provisioner/spark"
@@ -109,6 +110,7 @@ func (g *UI) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if err := g.checkKill(r, ui); err != nil {
+		g.gate.Audit.Refused(r.Context(), audit.Act{Actor: actor, Action: "cluster.kill-job", Target: ui.Cluster.ID}, err)
 		return err
 	}
 	if ui.Waiting != "" {
@@ -131,7 +133,7 @@ func (g *UI) enter(w http.ResponseWriter, r *http.Request, runID string) error {
 	if !ok {
 		return fault.New(fault.Unauthenticated, "This link has been used or has expired. Open the Spark UI from the console.")
 	}
-	g.gate.SetCookie(w, uiCookie, g.visits.issue(session, runID))
+	g.gate.SetCookie(w, uiCookie, g.visits.issue(session, runID), g.visits.lifetime)
 	http.Redirect(w, r, reply.LocalPath(r.URL.Query().Get("path")), http.StatusSeeOther)
 	return nil
 }

@@ -28,6 +28,7 @@ var statuses = map[fault.Code]int{
 	fault.Forbidden:       http.StatusForbidden,
 	fault.WrongState:      http.StatusBadRequest,
 	fault.Conflict:        http.StatusConflict,
+	fault.Exists:          http.StatusConflict,
 	fault.OverLimit:       http.StatusBadRequest, // clients would retry a 429
 	fault.Unavailable:     http.StatusServiceUnavailable,
 }

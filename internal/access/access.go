@@ -2,84 +2,39 @@
 package access
 
 import (
-	"stoker/internal/compute"
+	"slices"
+	"strings"
+
 	"stoker/internal/fault"
 )
 
-// Actor is the signed-in user on whose behalf a use case runs. The zero Actor may do nothing.
+// Actor is the user or service principal on whose behalf a use case runs. The zero Actor may do nothing.
 type Actor struct {
-	ID    int64
-	Name  string
-	Admin bool
+	Ref
+	Groups       []Ref         // also those that it is in through other groups
+	Entitlements []Entitlement // its own and its groups'
 }
 
-// Level is a permission on a cluster. Each includes those before it.
-type Level int
+// Admin reports whether the actor is in the admins group.
+func (a Actor) Admin() bool { return slices.Contains(a.IDs(), AdminsID) }
 
-// The levels, lowest first.
-const (
-	None Level = iota
-	CanAttachTo
-	CanRestart
-	CanManage
-	Admin
-)
-
-func (l Level) String() string {
-	return [...]string{"no", "Can Attach To", "Can Restart", "Can Manage", "admin"}[l]
-}
-
-// Action is something done to a cluster, with the lowest level that allows it.
-type Action struct {
-	verb  string
-	needs Level
-}
-
-// What can be done to a cluster.
-var (
-	View      = Action{"view", CanAttachTo}
-	RunCode   = Action{"run code on", CanAttachTo}
-	Start     = Action{"start", CanRestart}
-	Restart   = Action{"restart", CanRestart}
-	Terminate = Action{"terminate", CanRestart}
-	KillJobs  = Action{"kill jobs on", CanRestart}
-	Edit      = Action{"change", CanManage}
-	ReadLogs  = Action{"read the logs of", CanManage}
-	Delete    = Action{"delete", CanManage}
-	Pin       = Action{"pin or unpin", Admin}
-)
-
-// LevelOn returns the actor's permission on a cluster.
-func (a Actor) LevelOn(cluster compute.Cluster) Level {
-	switch {
-	case a.Admin:
-		return Admin
-	case a.ID != 0 && a.ID == cluster.CreatorID:
-		return CanManage
-	default:
-		return None
+// IDs returns the principals whose grants count for the actor.
+func (a Actor) IDs() []int64 {
+	ids := []int64{a.ID}
+	for _, group := range a.Groups {
+		ids = append(ids, group.ID)
 	}
+	return ids
 }
 
-// Check returns the reason why the actor may not do this to the cluster, or nil. A cluster that
-// the actor cannot see is reported as missing.
-func (a Actor) Check(action Action, cluster compute.Cluster) error {
-	level := a.LevelOn(cluster)
-	dedicatedTo := cluster.Spec.DedicatedTo(cluster.Creator)
-	switch {
-	case level == None || cluster.Deleted:
-		return compute.NoSuchCluster(cluster.ID)
-	case level < action.needs:
-		return fault.New(fault.Forbidden, "You need %s permission to %s cluster %s.", action.needs, action.verb, cluster.ID)
-	case action == RunCode && dedicatedTo != "" && dedicatedTo != a.Name:
-		return fault.New(fault.Forbidden, "Only %s may run code on cluster %s.", dedicatedTo, cluster.ID)
-	}
-	return nil
+// GoesBy reports whether a name is the actor's, or one of its groups'.
+func (a Actor) GoesBy(name string) bool {
+	return slices.ContainsFunc(append([]Ref{a.Ref}, a.Groups...), func(r Ref) bool { return strings.EqualFold(r.Name, name) })
 }
 
-// Can reports whether Check would allow the action.
-func (a Actor) Can(action Action, cluster compute.Cluster) bool {
-	return a.Check(action, cluster) == nil
+// Has reports whether the actor has an entitlement. Admins have all.
+func (a Actor) Has(entitlement Entitlement) bool {
+	return a.Admin() || slices.Contains(a.Entitlements, entitlement)
 }
 
 // RequireUser refuses the zero Actor.
@@ -92,8 +47,48 @@ func (a Actor) RequireUser() error {
 
 // RequireAdmin refuses all but admins, naming what they tried to do.
 func (a Actor) RequireAdmin(doing string) error {
-	if !a.Admin {
+	if !a.Admin() {
 		return fault.New(fault.Forbidden, "Only an admin may %s.", doing)
 	}
 	return nil
 }
+
+// Source is one reason why an actor has a level on an object.
+type Source struct {
+	Level   Level
+	Through Ref // the actor itself, or one of its groups
+}
+
+// Sources returns every reason why the actor has a level on an object, the highest first.
+func (a Actor) Sources(object Object) (sources []Source) {
+	acl := object.ACL()
+	for _, principal := range append([]Ref{a.Ref}, a.Groups...) {
+		if principal.ID == AdminsID {
+			sources = append(sources, Source{AdminLevel, principal})
+		} else if level, granted := acl.Grants[principal.ID]; granted {
+			sources = append(sources, Source{level, principal})
+		}
+	}
+	slices.SortStableFunc(sources, func(a, b Source) int { return acl.Kind.rank(b.Level) - acl.Kind.rank(a.Level) })
+	return sources
+}
+
+// Check returns the reason why the actor may not do this to the object, or nil. An object that the
+// actor cannot see is reported as missing.
+func (a Actor) Check(action Action, object Object) error {
+	acl, sources := object.ACL(), a.Sources(object)
+	switch {
+	case acl.Gone:
+		return acl.Kind.Missing(acl.Name)
+	case len(sources) == 0:
+		return fault.Conceal(acl.Kind.Missing(acl.Name))
+	case acl.Kind.rank(sources[0].Level) >= acl.Kind.rank(action.needs):
+		return nil
+	case action.needs == AdminLevel:
+		return a.RequireAdmin(action.verb + " a " + strings.ToLower(acl.Kind.Noun))
+	}
+	return fault.New(fault.Forbidden, "You need %s permission to %s %s %s.", action.needs.Label(), action.verb, strings.ToLower(acl.Kind.Noun), acl.Name)
+}
+
+// Can reports whether Check would allow the action.
+func (a Actor) Can(action Action, object Object) bool { return a.Check(action, object) == nil }

@@ -18,6 +18,7 @@ type Credential struct {
 	Hash      []byte
 	Kind      CredentialKind
 	UserID    int64
+	User      string
 	Comment   string
 	CreatedAt time.Time
 	ExpiresAt time.Time // zero for never

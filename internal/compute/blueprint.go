@@ -12,13 +12,14 @@ import (
 // Blueprint is what an engine is built from: the part of a spec that is fixed once Spark has
 // started, with defaults and aliases resolved. Changing it takes a restart.
 type Blueprint struct {
-	Runtime     string   `json:"runtime"`
-	Driver      NodeType `json:"driver"`
-	Worker      NodeType `json:"worker"`
-	SingleNode  bool     `json:"single_node"`
-	DedicatedTo string   `json:"dedicated_to,omitempty"`
-	SparkConf   Settings `json:"spark_conf,omitempty"`
-	Env         Settings `json:"env,omitempty"`
+	Runtime     string     `json:"runtime"`
+	Driver      NodeType   `json:"driver"`
+	Worker      NodeType   `json:"worker"`
+	SingleNode  bool       `json:"single_node"`
+	Mode        AccessMode `json:"mode"`
+	DedicatedTo string     `json:"dedicated_to,omitempty"`
+	SparkConf   Settings   `json:"spark_conf,omitempty"`
+	Env         Settings   `json:"env,omitempty"`
 }
 
 // Blueprint resolves a spec. What the catalogue lacks is left zero; Validate reports it.
@@ -31,13 +32,13 @@ func (c Catalog) Blueprint(spec Spec) Blueprint {
 	}
 	return Blueprint{
 		// What one user left in an engine must not pass to the next.
-		DedicatedTo: spec.DedicatedTo("its creator"),
-		Runtime:     runtime.Key,
-		Driver:      driver,
-		Worker:      worker,
-		SingleNode:  spec.Workers() == 0,
-		SparkConf:   effective(spec.SparkConf, inertSetting),
-		Env:         effective(spec.SparkEnvVars, inertVariable),
+		Mode: spec.Mode(), DedicatedTo: spec.DedicatedTo("its creator"),
+		Runtime:    runtime.Key,
+		Driver:     driver,
+		Worker:     worker,
+		SingleNode: spec.Workers() == 0,
+		SparkConf:  effective(spec.SparkConf, inertSetting),
+		Env:        effective(spec.SparkEnvVars, inertVariable),
 	}
 }
 
@@ -61,19 +62,21 @@ type Footprint struct {
 	DBUPerHour, PricePerHour float64
 }
 
-// Footprint adds up the driver and so many workers.
-func (b Blueprint) Footprint(workers int) Footprint {
+// Footprint adds up so many drivers and workers. Only a shared cluster has more than one driver.
+func (b Blueprint) Footprint(drivers, workers int) Footprint {
 	return Footprint{
-		Nodes:        1 + workers,
-		Cores:        b.Driver.Cores + workers*b.Worker.Cores,
-		MemoryMB:     b.Driver.MemoryMB + workers*b.Worker.MemoryMB,
-		DBUPerHour:   b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour,
-		PricePerHour: b.Driver.PricePerHour + float64(workers)*b.Worker.PricePerHour,
+		Nodes:        drivers + workers,
+		Cores:        drivers*b.Driver.Cores + workers*b.Worker.Cores,
+		MemoryMB:     drivers*b.Driver.MemoryMB + workers*b.Worker.MemoryMB,
+		DBUPerHour:   float64(drivers)*b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour,
+		PricePerHour: float64(drivers)*b.Driver.PricePerHour + float64(workers)*b.Worker.PricePerHour,
 	}
 }
 
-// Footprint resolves a spec and adds it up.
-func (c Catalog) Footprint(spec Spec) Footprint { return c.Blueprint(spec).Footprint(spec.Workers()) }
+// Footprint resolves a spec and adds it up, as it starts.
+func (c Catalog) Footprint(spec Spec) Footprint {
+	return c.Blueprint(spec).Footprint(1, spec.Workers())
+}
 
 // defaultHeapMB leaves room for the master or worker, the JVM's own memory and Python.
 func defaultHeapMB(t NodeType) int { return t.MemoryMB*3/4 - 512 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"stoker/internal/fault"
+	"stoker/internal/access"
 )
 
 // State is where a cluster stands in its life.
@@ -52,15 +52,17 @@ type Cluster struct {
 	Source    Source
 	CreatorID int64
 	Creator   string
+	Policy    string // the name of its policy, unless that has been deleted
+	Grants    access.Grants
 	Pinned    bool
 	Deleted   bool // hidden from everyone, and purged once its nodes are gone
 
 	State        State
 	StateMessage string
 	Termination  *Termination
-	EngineID     string // the engine that serves it, or last did
+	EngineID     string // the engine that it last started with
 	ReadyWorkers int
-	Footprint    Footprint // of the spec, when it was last saved or started
+	Footprint    Footprint // of the spec, and of the drivers added for more users
 
 	CreatedAt    time.Time
 	StartedAt    time.Time
@@ -75,10 +77,13 @@ func NewID() string { return randomID(16) }
 
 func randomID(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
-// NoSuchCluster is the error for a missing cluster, in the words that Databricks clients look for.
-func NoSuchCluster(id string) error {
-	return fault.New(fault.NotFound, "Cluster %.100s does not exist", id)
+// ACL implements access.Object.
+func (c Cluster) ACL() access.ACL {
+	return access.ACL{Kind: access.Clusters, Key: c.ID, Name: c.ID, Title: c.Title(), Grants: c.Grants, Gone: c.Deleted}
 }
+
+// Drivers returns how many drivers the cluster has, or with none running, starts with.
+func (c Cluster) Drivers() int { return max(1, c.Footprint.Nodes-c.Spec.Workers()) }
 
 // Title returns the name, or the id of a cluster that has none.
 func (c Cluster) Title() string { return cmp.Or(strings.TrimSpace(c.Spec.ClusterName), c.ID) }

@@ -36,7 +36,7 @@ func flatten(spec Spec) Settings {
 			var inner Fields
 			if json.Unmarshal(raw, &inner) == nil {
 				walk(prefix+name+".", inner)
-			} else if leaves[prefix+name], _ = scalarText(raw); leaves[prefix+name] == "" {
+			} else if leaves[prefix+name], _ = ScalarText(raw); leaves[prefix+name] == "" {
 				leaves[prefix+name] = `""`
 			}
 		}
@@ -74,6 +74,10 @@ func (s Spec) Patch(patch Fields, mask []string) Draft {
 		delete(fields, "num_workers")
 	}
 	draft := NewDraft(fields)
+	// A single node's type is its driver's, which was filled in and must follow.
+	if draft.Spec.Workers() == 0 && s.DriverNodeTypeID == s.NodeTypeID && !slices.Contains(mask, "driver_node_type_id") {
+		draft.Spec.DriverNodeTypeID = draft.Spec.NodeTypeID
+	}
 	draft.Problems = append(problems, draft.Problems...)
 	return draft
 }

@@ -103,7 +103,7 @@ func (c *Count) UnmarshalJSON(data []byte) error {
 	if string(data) == "null" {
 		return nil
 	}
-	text, _ := scalarText(data)
+	text, _ := ScalarText(data)
 	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(text), ".0"), 10, 32)
 	if err != nil {
 		return fmt.Errorf("must be a whole number, not %.40s", data)
@@ -117,7 +117,7 @@ type Flag bool
 
 // UnmarshalJSON accepts true, "true" and "True".
 func (f *Flag) UnmarshalJSON(data []byte) error {
-	text, _ := scalarText(data)
+	text, _ := ScalarText(data)
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true":
 		*f = true
@@ -139,7 +139,7 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 	}
 	*s = Settings{}
 	for name, raw := range fields {
-		text, ok := scalarText(raw)
+		text, ok := ScalarText(raw)
 		if !ok {
 			return fmt.Errorf("the value of %q must be text, a number or a boolean", name)
 		}
@@ -153,7 +153,8 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 // Names returns the names in order.
 func (s Settings) Names() []string { return slices.Sorted(maps.Keys(s)) }
 
-func scalarText(raw []byte) (text string, ok bool) {
+// ScalarText returns a JSON string's content, or the spelling of a number or a boolean.
+func ScalarText(raw []byte) (text string, ok bool) {
 	if raw[0] == '"' {
 		err := json.Unmarshal(raw, &text)
 		return text, err == nil

@@ -13,7 +13,18 @@ type Engine struct {
 	ClusterID string
 	Blueprint Blueprint
 	Secrets   Secrets
-	Runtime   *Installation // fixed with the first node, so that later ones run the same Spark
+	Runtime   *Installation  // fixed with the first node, so that later ones run the same Spark
+	Sealed    []SealedSecret // the secrets that its blueprint names, as they were when it started
+
+	// StartID is the id of the engine that the cluster started with. In shared mode, others join that one.
+	StartID  string
+	UserID   int64 // in shared mode, the one user whose code it runs; 0 until somebody claims it
+	User     string
+	Busy     bool         // a query or a stream is running
+	ActiveAt time.Time    // when it was last busy or given work
+	Waiting  bool         // for a worker that other users hold
+	Retired  bool         // it has been let go, though its cluster runs on
+	Failure  *Termination // why, if it failed
 
 	WorkerFaults    []time.Time // recent failures to get a working worker
 	UnresponsiveAt  time.Time   // since when the driver has not answered
@@ -36,7 +47,20 @@ type Secrets struct {
 
 // NewEngine returns an engine that has no nodes yet.
 func NewEngine(clusterID string, blueprint Blueprint, now time.Time) Engine {
-	return Engine{ID: NewID(), ClusterID: clusterID, Blueprint: blueprint, Secrets: NewSecrets(), CreatedAt: now}
+	id := NewID()
+	return Engine{ID: id, StartID: id, ClusterID: clusterID, Blueprint: blueprint, Secrets: NewSecrets(), CreatedAt: now, ActiveAt: now}
+}
+
+// Sibling returns another engine like this one, for another user of the same cluster.
+func (e Engine) Sibling(now time.Time) Engine {
+	sibling := NewEngine(e.ClusterID, e.Blueprint, now)
+	sibling.StartID, sibling.Sealed = e.StartID, e.Sealed
+	return sibling
+}
+
+// Serves reports whether the engine is one of those that the cluster runs on now.
+func (e Engine) Serves(c Cluster) bool {
+	return c.State.Active() && e.StartID == c.EngineID && !e.Retired
 }
 
 // NewSecrets returns fresh secrets.

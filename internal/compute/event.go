@@ -21,6 +21,7 @@ const (
 	EventAddNodesFailed      EventType = "ADD_NODES_FAILED"
 	EventDriverNotResponding EventType = "DRIVER_NOT_RESPONDING"
 	EventDriverHealthy       EventType = "DRIVER_HEALTHY"
+	EventDriverUnavailable   EventType = "DRIVER_UNAVAILABLE"
 	EventSparkException      EventType = "SPARK_EXCEPTION"
 	EventPinned              EventType = "PINNED"
 	EventUnpinned            EventType = "UNPINNED"
@@ -31,7 +32,7 @@ var EventTypes = []EventType{
 	EventCreating, EventStarting, EventRestarting, EventRunning, EventTerminating, EventEdited,
 	EventResizing, EventUpsizeCompleted, EventDecommissionStarted, EventDecommissionEnded,
 	EventNodesLost, EventAddNodesFailed, EventDriverNotResponding, EventDriverHealthy,
-	EventSparkException, EventPinned, EventUnpinned,
+	EventDriverUnavailable, EventSparkException, EventPinned, EventUnpinned,
 }
 
 // Event is one line of a cluster's history.

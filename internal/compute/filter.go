@@ -32,6 +32,7 @@ const (
 	ByWorker  Order = "worker"
 	ByRuntime Order = "runtime"
 	ByCreator Order = "creator"
+	ByPolicy  Order = "policy"
 	ByDBU     Order = "dbu"
 	ByID      Order = "id"
 )

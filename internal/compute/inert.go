@@ -19,18 +19,18 @@ func (s Spec) NoEffect() (notes fault.Problems) {
 	if s.AutoterminationMinutes > 0 {
 		notes.Add("autotermination_minutes", "Stoker does not terminate idle clusters.")
 	}
-	if s.DataSecurityMode != "" && s.DataSecurityMode != "NONE" && s.DedicatedTo("its creator") == "" {
-		notes.Add("data_security_mode", "Everyone who may attach shares one driver.")
+	if s.SingleUserName != "" && s.Mode() != SingleUser {
+		notes.Add("single_user_name", "It counts only in the access mode SINGLE_USER.")
 	}
-	if s.Workers() == 0 && s.SparkConf["spark.executor.memory"] != "" {
-		notes.Add("spark_conf.spark.executor.memory", "A single node runs its tasks in the driver; set spark.driver.memory.")
+	if s.Workers() == 0 {
+		s.noteSingleNode(&notes)
 	}
 	if s.ClusterLogConf.namesBucketAccess() {
 		notes.Add("cluster_log_conf.s3", "Its region, endpoint and canned_acl are unused: the server's configuration says how to reach the bucket.")
 	}
 	note := func(field string, settings Settings, inert func(name, value string) string) {
 		for _, name := range settings.Names() {
-			if why := inert(name, settings[name]); why != "" {
+			if why := inert(name, settings[name]); why != "" && !s.heeds(name) {
 				notes.Add(field+"."+name, "%s", why)
 			}
 		}
@@ -47,6 +47,17 @@ func (s Spec) NoEffect() (notes fault.Problems) {
 		}
 	}
 	return notes
+}
+
+func (s Spec) noteSingleNode(notes *fault.Problems) {
+	if s.NodeTypeID != "" && s.DriverNodeTypeID != "" && s.NodeTypeID != s.DriverNodeTypeID {
+		notes.Add("node_type_id", "A single node is its driver, so driver_node_type_id decides.")
+	}
+	for _, setting := range []string{"cores", "defaultJavaOptions", "extraClassPath", "extraJavaOptions", "extraLibraryPath", "memory"} {
+		if _, set := s.SparkConf["spark.executor."+setting]; set {
+			notes.Add("spark_conf.spark.executor."+setting, "A single node runs its tasks in the driver, under the driver's settings.")
+		}
+	}
 }
 
 // inertSetting returns why a Spark setting has no effect, or "".

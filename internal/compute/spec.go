@@ -3,7 +3,6 @@
 package compute
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 )
@@ -11,21 +10,23 @@ import (
 // Spec is a cluster's definition as it was submitted, under Databricks' JSON names. What really
 // runs is derived from it: see Blueprint.
 type Spec struct {
-	ClusterName            string     `json:"cluster_name,omitempty"`
-	SparkVersion           string     `json:"spark_version,omitempty"`
-	NodeTypeID             string     `json:"node_type_id,omitempty"`
-	DriverNodeTypeID       string     `json:"driver_node_type_id,omitempty"`
-	NumWorkers             Count      `json:"num_workers,omitempty"`
-	Autoscale              *Autoscale `json:"autoscale,omitempty"`
-	IsSingleNode           Flag       `json:"is_single_node,omitempty"`
-	SparkConf              Settings   `json:"spark_conf,omitempty"`
-	SparkEnvVars           Settings   `json:"spark_env_vars,omitempty"`
-	CustomTags             Settings   `json:"custom_tags,omitempty"`
-	AutoterminationMinutes Count      `json:"autotermination_minutes,omitempty"`
-	ClusterLogConf         *LogConf   `json:"cluster_log_conf,omitempty"`
-	DataSecurityMode       string     `json:"data_security_mode,omitempty"`
-	SingleUserName         string     `json:"single_user_name,omitempty"`
-	RuntimeEngine          string     `json:"runtime_engine,omitempty"`
+	ClusterName              string     `json:"cluster_name,omitempty"`
+	SparkVersion             string     `json:"spark_version,omitempty"`
+	NodeTypeID               string     `json:"node_type_id,omitempty"`
+	DriverNodeTypeID         string     `json:"driver_node_type_id,omitempty"`
+	NumWorkers               Count      `json:"num_workers,omitempty"`
+	Autoscale                *Autoscale `json:"autoscale,omitempty"`
+	IsSingleNode             Flag       `json:"is_single_node,omitempty"`
+	SparkConf                Settings   `json:"spark_conf,omitempty"`
+	SparkEnvVars             Settings   `json:"spark_env_vars,omitempty"`
+	CustomTags               Settings   `json:"custom_tags,omitempty"`
+	AutoterminationMinutes   Count      `json:"autotermination_minutes,omitempty"`
+	ClusterLogConf           *LogConf   `json:"cluster_log_conf,omitempty"`
+	DataSecurityMode         string     `json:"data_security_mode,omitempty"`
+	SingleUserName           string     `json:"single_user_name,omitempty"`
+	RuntimeEngine            string     `json:"runtime_engine,omitempty"`
+	PolicyID                 string     `json:"policy_id,omitempty"`
+	ApplyPolicyDefaultValues Flag       `json:"apply_policy_default_values,omitempty"`
 
 	// Other holds the fields that Stoker does not act on, so that clients read back what they sent.
 	Other Fields `json:"-"`
@@ -90,11 +91,8 @@ func (s Spec) Workers() int {
 	return int(s.NumWorkers)
 }
 
-// DedicatedTo returns the only user who may run code, or "" if the spec names none.
-func (s Spec) DedicatedTo(creator string) string {
-	switch s.DataSecurityMode {
-	case "SINGLE_USER", "DATA_SECURITY_MODE_DEDICATED", "LEGACY_SINGLE_USER", "LEGACY_SINGLE_USER_STANDARD":
-		return cmp.Or(s.SingleUserName, creator)
-	}
-	return s.SingleUserName
+// WithWorkers returns the spec with a fixed number of workers.
+func (s Spec) WithWorkers(workers int) Spec {
+	s.NumWorkers, s.Autoscale, s.IsSingleNode = Count(workers), nil, workers == 0
+	return s
 }

@@ -97,7 +97,7 @@ func TestWhatHasNoEffectIsNamed(t *testing.T) {
 		"spark_env_vars": {"PYSPARK_PYTHON": "/databricks/python3/bin/python3"}}`)
 	require.Empty(t, catalog.Validate(spec))
 	require.ElementsMatch(t, []string{
-		"num_worker", "aws_attributes", "spark_conf.spark.databricks.cluster.profile", "spark_conf.spark.master", "spark_env_vars.PYSPARK_PYTHON",
+		"num_worker", "aws_attributes", "spark_conf.spark.master", "spark_env_vars.PYSPARK_PYTHON",
 	}, fields(spec.Spec.NoEffect()))
 	blueprint := catalog.Blueprint(spec.Spec)
 	require.Equal(t, compute.Settings{"fs.s3a.endpoint": "e"}, blueprint.SparkConf)

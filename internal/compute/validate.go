@@ -31,13 +31,8 @@ var unsupported = map[string]string{
 	"init_scripts":            "init scripts",
 	"instance_pool_id":        "pools",
 	"libraries":               "cluster libraries",
-	"policy_id":               "cluster policies",
 	"use_ml_runtime":          "the ML runtime",
 }
-
-var securityModes = strings.Fields(`NONE SINGLE_USER USER_ISOLATION DATA_SECURITY_MODE_AUTO
-	DATA_SECURITY_MODE_DEDICATED DATA_SECURITY_MODE_STANDARD LEGACY_PASSTHROUGH LEGACY_SINGLE_USER
-	LEGACY_SINGLE_USER_STANDARD LEGACY_TABLE_ACL`)
 
 // Validate returns everything that is wrong with a draft.
 func (c Catalog) Validate(draft Draft) fault.Problems {
@@ -79,9 +74,7 @@ func (v *validation) choices() {
 	}
 	v.nodeType("node_type_id", v.spec.NodeTypeID)
 	v.nodeType("driver_node_type_id", v.spec.DriverNodeTypeID)
-	if mode := v.spec.DataSecurityMode; mode != "" && !slices.Contains(securityModes, mode) {
-		v.Add("data_security_mode", "there is no mode %.80q; choose NONE, SINGLE_USER or USER_ISOLATION", mode)
-	}
+	v.accessMode()
 	if engine := v.spec.RuntimeEngine; engine != "" && engine != "STANDARD" && engine != "NULL" {
 		v.Add("runtime_engine", "Stoker does not support %.80q; choose STANDARD", engine)
 	}
@@ -147,8 +140,8 @@ func (v *validation) settingValue(field, value string) {
 		v.Add(field, "must be at most %d KiB", maxValueBytes>>10)
 	case strings.ContainsRune(value, 0):
 		v.Add(field, "cannot hold a NUL character")
-	case strings.Contains(value, "{{secrets/"):
-		v.Add(field, "Stoker does not support secret references")
+	case strings.Contains(secretRef.ReplaceAllString(value, ""), "{{secrets"):
+		v.Add(field, "a secret is written {{secrets/SCOPE/KEY}}")
 	}
 }
 

@@ -39,8 +39,11 @@ var reservedSettings = []struct {
 }
 
 // unsafeJavaOption matches options that resize the heap, open a port or override a Spark setting.
-var unsafeJavaOption = regexp.MustCompile(`\B@\S+|-Xmx\S*|-XX:(MaxHeapSize|MaxRAM|Flags|VMOptionsFile)\S*|-Dspark\.\S*|` +
+var unsafeJavaOption = regexp.MustCompile(`\B@\S+|-Xm[sx]\S*|-XX:(MaxHeapSize|MaxRAM|Flags|VMOptionsFile)\S*|-Dspark\.\S*|` +
 	`-(agentlib:|Xrun)jdwp\S*|-Dcom\.sun\.management\.jmxremote\S*`)
+
+// checkedSetting matches the settings whose value decides whether a spec is safe.
+var checkedSetting = regexp.MustCompile(`^spark\.(dynamicAllocation|memory\.offHeap)\.`)
 
 // smallestHeapMB is the least that Spark's memory manager accepts, with the JVM's own share added.
 const smallestHeapMB = 512
@@ -75,6 +78,12 @@ func (v *validation) sparkSetting(field, name, value string) {
 			v.Add(field, "cannot be set: %s", reserved.reason)
 		}
 	}
+	if _, twice := v.spec.SparkConf["spark.hadoop."+name]; twice && IsHadoopSetting(name) {
+		v.Add(field, "is also set as spark.hadoop.%s; keep one", name)
+	}
+	if secretRef.MatchString(value) && checkedSetting.MatchString(name) {
+		v.Add(field, "cannot come from a secret, since Stoker must check its value")
+	}
 	if name == "spark.dynamicAllocation.enabled" && isTrue(value) {
 		v.Add(field, "cannot be set: each worker keeps its executor; change num_workers")
 	}
@@ -90,6 +99,9 @@ func (v *validation) javaOptions(field, value string) {
 	options, err := shellquote.Split(value)
 	if err != nil {
 		v.Add(field, "has a quote or a backslash that is never closed")
+	}
+	if secretRef.MatchString(value) {
+		v.Add(field, "cannot hold a secret, which would show in the list of processes; use a variable or a Spark setting")
 	}
 	if strings.Contains(value, "-Dlog4j.configuration") || strings.Contains(value, "-Dlog4j2.configuration") {
 		v.Add(field, "cannot replace the log configuration, by which Stoker follows Spark; set spark.log.level instead")
@@ -114,6 +126,9 @@ func (v *validation) coresFit(b Blueprint) {
 }
 
 func (v *validation) heapsFit(b Blueprint) {
+	if mb, ok := parseMB(b.SparkConf["spark.executor.pyspark.memory"]); ok && mb > b.Worker.MemoryMB {
+		v.Add("spark_conf.spark.executor.pyspark.memory", "is more than the whole of %s (%s)", b.Worker.ID, b.Worker.Size())
+	}
 	if b.SingleNode {
 		v.heapFits(b, "spark.driver.memory", b.Driver, b.DriverHeapMB(), b.offHeapMB(), 1)
 		return

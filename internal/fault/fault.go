@@ -21,6 +21,7 @@ const (
 	Forbidden
 	WrongState  // right request, wrong moment
 	Conflict    // someone else changed it first
+	Exists      // the name is taken
 	OverLimit   // capacity, or a configured maximum
 	Unavailable // worth retrying unchanged
 )
@@ -30,6 +31,8 @@ type Error struct {
 	Code     Code
 	Message  string
 	Problems Problems // the fields at fault, when there are any
+	// Concealed marks a NotFound that stands in for a Forbidden, so as not to reveal that something exists.
+	Concealed bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -37,6 +40,13 @@ func (e *Error) Error() string { return e.Message }
 // New returns a refusal with a formatted message.
 func New(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Conceal marks a NotFound as Concealed.
+func Conceal(missing error) error {
+	concealed := *From(missing)
+	concealed.Concealed = true
+	return &concealed
 }
 
 // From returns what a user may be told about err.

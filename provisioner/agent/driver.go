@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/google/uuid"
+
 	"stoker/internal/compute"
 	"stoker/provisioner/node"
 	"stoker/provisioner/spark"
@@ -44,6 +46,7 @@ func (s *Supervisor) runDriver(ctx context.Context, n spark.Node, signals <-chan
 			case spark.ConnectUp:
 				if !s.Report().Listening {
 					s.update(func(r *node.Report) { r.Listening = true })
+					_ = n.ForgetDriverSettings()
 					go s.attend(ctx, n, unanswered)
 				}
 			case spark.ContextStopped:
@@ -60,13 +63,13 @@ func (s *Supervisor) runDriver(ctx context.Context, n spark.Node, signals <-chan
 				return s.driverFailure(n, driver)
 			}
 			return compute.Because(compute.SparkStartupFailure,
-				"Spark started but could not answer a query. Check the cluster's Spark settings.").With(cmp.Or(excerpt(n.Log("log4j")), node.LastLines(err.Error())))
+				"Spark started but could not answer a query. Check the cluster's Spark settings.").With(cmp.Or(excerpt(n, n.Log("log4j")), node.LastLines(newRedactor(n).text(err.Error()))))
 
 		case <-master.exited:
 			// Queries run on without a master, and a new one recovers what the old one knew.
 			if masterRestarts++; masterRestarts > maxMasterRestarts || !s.Report().Ready {
 				return compute.Because(compute.SparkError, "Spark's master ended (%s). Start the cluster again.",
-					master.outcome()).With(excerpt(n.MasterCommand().Stdout))
+					master.outcome()).With(excerpt(n, n.MasterCommand().Stdout))
 			}
 			s.incident("Spark's master ended (%s) and was started again. Running queries were not affected.", master.outcome())
 			if master, err = s.start(n.MasterCommand()); err != nil {
@@ -101,6 +104,10 @@ func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<-
 		}
 		pingCtx, cancel := context.WithTimeout(ctx, pingTimeout)
 		err := session.Ping(pingCtx)
+		if err != nil && pingCtx.Err() == nil {
+			session.ID = uuid.NewString() // it was refused, not ignored: the session may have expired
+			err = session.Ping(pingCtx)
+		}
 		cancel()
 		s.update(func(r *node.Report) { r.Unresponsive = err != nil && ctx.Err() == nil })
 	}
@@ -122,7 +129,7 @@ func (s *Supervisor) driverFailure(n spark.Node, driver *process) *compute.Termi
 		outcome = driver.outcome()
 	}
 	outputs := []string{n.Log("log4j"), n.Log("stdout"), n.Log("stderr")}
-	outOfMemory := excerptWith("java.lang.OutOfMemoryError", outputs...)
+	outOfMemory := excerptWith(n, "java.lang.OutOfMemoryError", outputs...)
 	const remedy = "Choose a driver type with more memory, or bring less data to the driver."
 	switch {
 	case driver.outgrewNode.Load():
@@ -133,9 +140,9 @@ func (s *Supervisor) driverFailure(n spark.Node, driver *process) *compute.Termi
 			n.Blueprint.DriverHeapMB(), n.Type.ID, remedy).With(outOfMemory)
 	case !s.Report().Ready:
 		return compute.Because(compute.SparkStartupFailure,
-			"Spark's driver failed to start (%s). Check the cluster's Spark settings and variables.", outcome).With(excerpt(outputs...))
+			"Spark's driver failed to start (%s). Check the cluster's Spark settings and variables.", outcome).With(excerpt(n, outputs...))
 	default:
 		return compute.Because(compute.DriverUnreachable,
-			"Spark's driver ended (%s). Its log may say why; start the cluster to get a new one.", outcome).With(excerpt(outputs...))
+			"Spark's driver ended (%s). Its log may say why; start the cluster to get a new one.", outcome).With(excerpt(n, outputs...))
 	}
 }

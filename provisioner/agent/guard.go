@@ -16,7 +16,7 @@ import (
 const fastestGrowthPerSecond = 4 << 30
 
 // guardMemory does for the node what the kernel does for a machine: when it holds more than its size,
-// the largest process dies. Unlike a cgroup it needs no privilege, and it can say what happened.
+// a process dies. Unlike a cgroup it needs no privilege, and it can say what happened.
 func (m *monitor) guardMemory(ctx context.Context) {
 	for ctx.Err() == nil {
 		pause := time.Second
@@ -28,7 +28,7 @@ func (m *monitor) guardMemory(ctx context.Context) {
 	}
 }
 
-// enforce kills the largest process if the node is over its size, and returns the bytes that are free.
+// enforce kills a process if the node is over its size, and returns the bytes that are free.
 func (m *monitor) enforce(size compute.NodeType) (room int64) {
 	limit, pids := int64(size.MemoryMB)<<20, m.pids()
 	room = limit
@@ -49,7 +49,16 @@ func (m *monitor) enforce(size compute.NodeType) (room int64) {
 	if room >= 0 {
 		return room
 	}
-	largest := slices.MaxFunc(pids, func(a, b int32) int { return cmp.Compare(shares[a], shares[b]) })
+	bySize := func(a, b int32) int { return cmp.Compare(shares[a], shares[b]) }
+	largest := slices.MaxFunc(pids, bySize)
+	if spare, found := oldestSpare(pids, size.Cores); found && !isPython(largest) {
+		_ = syscall.Kill(int(spare), syscall.SIGKILL)
+		return 0
+	}
+	// Python goes before a JVM, since that fails a task, and the other everybody's work.
+	if python := slices.DeleteFunc(slices.Clone(pids), func(pid int32) bool { return !isPython(pid) }); len(python) > 0 {
+		largest = slices.MaxFunc(python, bySize)
+	}
 	name, _ := (&ps.Process{Pid: largest}).Name()
 	for _, p := range m.supervisor.started() {
 		if p.cmd.Process.Pid == int(largest) {
@@ -57,9 +66,9 @@ func (m *monitor) enforce(size compute.NodeType) (room int64) {
 		}
 	}
 	if syscall.Kill(int(largest), syscall.SIGKILL) == nil {
-		m.supervisor.incident("the node outgrew its %s, so its largest process (%s, %d MiB) was stopped. Choose a node type with more memory than %s.",
+		m.supervisor.incident("the node outgrew its %s, so a process (%s, %d MiB) was stopped. Choose a node type with more memory than %s.",
 			compute.GiB(size.MemoryMB), name, shares[largest]>>20, size.ID)
-		time.Sleep(500 * time.Millisecond) // for its memory to be freed, or the next largest dies too
+		time.Sleep(500 * time.Millisecond) // for its memory to be freed, or the next dies too
 	}
 	return 0
 }

@@ -27,7 +27,7 @@ func (s *Supervisor) runHistory(ctx context.Context, n spark.Node, signals <-cha
 			return nil
 		case <-server.exited:
 			return compute.Because(compute.SparkError, "Spark's history server ended (%s).", server.outcome()).
-				With(excerpt(n.HistoryCommand().Stdout))
+				With(excerpt(n, n.HistoryCommand().Stdout))
 		case line := <-signals:
 			if spark.ParseSignal(line) != spark.HistoryUp {
 				continue

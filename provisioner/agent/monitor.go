@@ -42,6 +42,7 @@ func newMonitor(supervisor *Supervisor, samples chan<- node.Sample) *monitor {
 
 func (m *monitor) run(ctx context.Context) {
 	go m.guardMemory(ctx)
+	go m.reapPython(ctx)
 	go m.followDisk(ctx)
 	go m.followLoad(ctx)
 	m.whenDue(ctx, func(n spark.Node) {
@@ -116,6 +117,7 @@ func (m *monitor) sample(n spark.Node) node.Sample {
 
 func (m *monitor) followLoad(ctx context.Context) {
 	var appID string
+	var askedAt time.Time
 	m.whenDue(ctx, func(n spark.Node) {
 		if n.Role != compute.Driver || !m.supervisor.Report().Ready {
 			return
@@ -127,21 +129,35 @@ func (m *monitor) followLoad(ctx context.Context) {
 		}
 		load, _ := n.Load(ctx, appID) // a gap in the chart is the truth
 		m.load.Store(&load)
+		if time.Since(askedAt) >= idleInterval/2 { // it briefly stops the driver's threads
+			askedAt = time.Now()
+			busy, err := n.Busy(ctx, appID)
+			m.supervisor.update(func(r *node.Report) { r.Busy = busy || err != nil }) // in doubt, work is not ended
+		}
 	})
 }
 
+// followDisk counts the folder that the nodes share as the driver's.
 func (m *monitor) followDisk(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(idleInterval) {
-		var used int64
-		_ = filepath.WalkDir(m.supervisor.bootstrap.WorkDir, func(_ string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return nil //nolint:nilerr // files come and go
-			}
-			if info, err := entry.Info(); err == nil {
-				used += info.Sys().(*syscall.Stat_t).Blocks * 512
-			}
-			return nil
-		})
+		n := m.supervisor.Spark()
+		used := diskUsage(n.Dir)
+		if n.Role == compute.Driver {
+			used += diskUsage(n.SharedDir)
+		}
 		m.diskUsed.Store(used)
 	}
+}
+
+func diskUsage(dir string) (used int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil //nolint:nilerr // files come and go
+		}
+		if info, err := entry.Info(); err == nil {
+			used += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return used
 }

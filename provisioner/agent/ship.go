@@ -59,7 +59,9 @@ func (s *shipper) run(session *yamux.Session) {
 // shipAll sends what each file has gained since the last time.
 func (s *shipper) shipAll(session *yamux.Session) error {
 	var stream *node.Stream
-	for name, path := range s.supervisor.Spark().Files() {
+	n := s.supervisor.Spark()
+	secrets := newRedactor(n)
+	for name, path := range n.Files() {
 		info, err := os.Stat(path)
 		if err != nil || !info.Mode().IsRegular() || info.Size() <= s.shipped[name] {
 			continue
@@ -72,25 +74,27 @@ func (s *shipper) shipAll(session *yamux.Session) error {
 			defer conn.Close()
 			stream = node.FromServer(conn)
 		}
-		if err := s.ship(stream, name, path, info.Size()); err != nil {
+		if err := s.ship(stream, secrets, name, path, info.Size()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *shipper) ship(stream *node.Stream, name, path string, size int64) error {
+func (s *shipper) ship(stream *node.Stream, secrets redactor, name, path string, size int64) error {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if name != node.EventLogFile { // which is of no use with a gap in it
+	if name == node.EventLogFile {
+		secrets = nil // it is compressed, Spark blanks its settings, and it is of no use with a gap in it
+	} else {
 		s.shipped[name] = max(s.shipped[name], size-maxBacklog)
 	}
 	for s.shipped[name] < size {
-		chunk := node.Chunk{File: name, Offset: s.shipped[name], Data: make([]byte, min(node.MaxChunk, size-s.shipped[name]))}
-		if _, err := file.ReadAt(chunk.Data, chunk.Offset); err != nil {
+		chunk := node.Chunk{File: name, Offset: s.shipped[name]}
+		if chunk.Data, err = secrets.read(file, chunk.Offset, min(chunk.Offset+node.MaxChunk, size), size); err != nil || len(chunk.Data) == 0 {
 			return err
 		}
 		if err := stream.Send(chunk); err != nil {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/shirou/gopsutil/v4/process"
+	ps "github.com/shirou/gopsutil/v4/process"
 )
 
 func yieldToHost() {}
@@ -17,7 +17,7 @@ func release(*os.File, int64) {}
 
 // resident cannot tell pages of files from others here, so all count as used.
 func resident(pid int32) (used, cached int64) {
-	info, err := (&process.Process{Pid: pid}).MemoryInfo()
+	info, err := (&ps.Process{Pid: pid}).MemoryInfo()
 	if err != nil {
 		return 0, 0
 	}

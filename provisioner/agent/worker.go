@@ -45,7 +45,7 @@ func (s *Supervisor) runWorker(n spark.Node, signals <-chan string) *compute.Ter
 				code = compute.SparkStartupFailure
 			}
 			return compute.Because(code, "Spark's worker on %s ended (%s).", n.Name, worker.outcome()).
-				With(excerpt(n.WorkerCommand().Stdout))
+				With(excerpt(n, n.WorkerCommand().Stdout))
 
 		case line := <-signals:
 			switch spark.ParseSignal(line) {
@@ -100,5 +100,5 @@ func crashLoop(n spark.Node, last spark.Exit) *compute.Termination {
 	files := n.Files()
 	return compute.Because(compute.SparkError,
 		"Executors keep crashing on %s; the last one %s. Check the spark.executor settings and the worker type's memory.", n.Name, describe(last)).
-		With(excerpt(n.Log("log4j"), files[spark.ExecutorLog(last.ID, "stdout")], files[spark.ExecutorLog(last.ID, "stderr")]))
+		With(excerpt(n, n.Log("log4j"), files[spark.ExecutorLog(last.ID, "stdout")], files[spark.ExecutorLog(last.ID, "stderr")]))
 }

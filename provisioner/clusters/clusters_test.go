@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner"
@@ -48,7 +49,7 @@ func TestIdempotencyToken(t *testing.T) {
 	require.NoError(t, err)
 	again, err := r.Clusters.Create(t.Context(), r.Admin, creation)
 	require.NoError(t, err)
-	others, err := r.Clusters.Create(t.Context(), r.User("other"), creation)
+	others, err := r.Clusters.Create(t.Context(), r.User("other", access.CreateClusters), creation)
 	require.NoError(t, err)
 	require.Equal(t, first, again)
 	require.NotEqual(t, first, others)
@@ -161,7 +162,13 @@ func TestHistoryServersStartOnDemandAndStopWhenIdle(t *testing.T) {
 		r.Await(id, compute.Terminated)
 		require.Empty(t, r.World.Nodes())
 
-		for _, run := range runs {
+		for i, run := range runs {
+			if i == 3 {
+				ui, err := r.Clusters.SparkUI(t.Context(), r.Admin, run)
+				require.NoError(t, err)
+				require.Contains(t, ui.Waiting, "are in use")
+				time.Sleep(2 * time.Minute)
+			}
 			ui, err := r.Clusters.SparkUI(t.Context(), r.Admin, run)
 			require.NoError(t, err)
 			require.NotEmpty(t, ui.Waiting)

@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Start starts a cluster. For one that is running or starting, it succeeds and changes nothing.
 func (s *Service) Start(ctx context.Context, actor access.Actor, id string) error {
-	return s.modify(ctx, actor, access.Start, id, func(c *change) error {
+	return s.modify(ctx, actor, access.Start, "start", id, func(c *change) error {
 		if c.cluster.State.Active() {
 			return nil
 		}
@@ -23,7 +24,7 @@ func (s *Service) Start(ctx context.Context, actor access.Actor, id string) erro
 
 // Restart gives a running cluster a new engine. One that is starting has a new one already.
 func (s *Service) Restart(ctx context.Context, actor access.Actor, id string) error {
-	return s.modify(ctx, actor, access.Restart, id, func(c *change) error {
+	return s.modify(ctx, actor, access.Restart, "restart", id, func(c *change) error {
 		if c.cluster.State.Starting() {
 			return nil
 		}
@@ -49,6 +50,11 @@ func (c *change) relaunch(state compute.State) error {
 // launch points the cluster at a new engine. The reconciler retires the old one, and builds this.
 func (c *change) launch(state compute.State) error {
 	c.engine = new(compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now))
+	sealed, problems, err := c.Vault.Collect(c.tx, c.engine.Blueprint, nil)
+	if err := cmp.Or(err, problems.Err(), c.checkClustersPerUser()); err != nil {
+		return err
+	}
+	c.engine.Sealed = sealed
 	cluster := &c.cluster
 	cluster.State, cluster.StateMessage, cluster.Termination = state, "Acquiring nodes", nil
 	cluster.EngineID, cluster.ReadyWorkers, cluster.Footprint = c.engine.ID, 0, c.Catalog.Footprint(cluster.Spec)
@@ -80,12 +86,12 @@ func (s *Service) Room(ctx context.Context, actor access.Actor, id string) (Room
 	if err := actor.RequireUser(); err != nil {
 		return Room{}, err
 	}
-	return store.Get(ctx, s.Store, func(tx *store.Tx) (Room, error) { return s.room(tx, id) })
+	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) (Room, error) { return s.room(tx, id) })
 }
 
 // Terminate stops a cluster, and keeps its spec and history.
 func (s *Service) Terminate(ctx context.Context, actor access.Actor, id string) error {
-	return s.modify(ctx, actor, access.Terminate, id, func(c *change) error {
+	return s.modify(ctx, actor, access.Terminate, "terminate", id, func(c *change) error {
 		c.terminate()
 		return nil
 	})
@@ -98,9 +104,9 @@ func (c *change) terminate() {
 	}
 }
 
-// Delete terminates a cluster and removes it for good, with its events, logs, metrics and shared folder.
+// Delete terminates a cluster and removes it for good, with its events, logs and metrics.
 func (s *Service) Delete(ctx context.Context, actor access.Actor, id string) error {
-	return s.modify(ctx, actor, access.Delete, id, func(c *change) error {
+	return s.modify(ctx, actor, access.Delete, "delete", id, func(c *change) error {
 		if c.cluster.Pinned {
 			// Terraform looks for the last four words.
 			return fault.New(fault.Invalid, "Cluster %s is pinned. To delete it, unpin the cluster first.", id)
@@ -113,7 +119,7 @@ func (s *Service) Delete(ctx context.Context, actor access.Actor, id string) err
 
 // Pin makes a cluster sort first, stay listed and refuse deletion.
 func (s *Service) Pin(ctx context.Context, actor access.Actor, id string) error {
-	return s.modify(ctx, actor, access.Pin, id, func(c *change) error {
+	return s.modify(ctx, actor, access.Pin, "pin", id, func(c *change) error {
 		if c.cluster.Pinned {
 			return nil
 		}
@@ -129,7 +135,7 @@ func (s *Service) Pin(ctx context.Context, actor access.Actor, id string) error 
 
 // Unpin undoes Pin.
 func (s *Service) Unpin(ctx context.Context, actor access.Actor, id string) error {
-	return s.modify(ctx, actor, access.Pin, id, func(c *change) error {
+	return s.modify(ctx, actor, access.Pin, "unpin", id, func(c *change) error {
 		if c.cluster.Pinned {
 			c.cluster.Pinned = false
 			c.record(compute.EventUnpinned, compute.Details{Message: "Unpinned."})

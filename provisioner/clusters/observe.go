@@ -1,7 +1,6 @@
 package clusters
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"math"
@@ -9,9 +8,11 @@ import (
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/logs"
 	"stoker/provisioner/metrics"
 	"stoker/provisioner/node"
+	"stoker/provisioner/secrets"
 	"stoker/store"
 )
 
@@ -55,10 +56,10 @@ type Overview struct {
 
 // Overview returns the figures for an admin's monitoring.
 func (s *Service) Overview(ctx context.Context, actor access.Actor) (Overview, error) {
-	if err := actor.RequireAdmin("read the metrics of all clusters"); err != nil {
-		return Overview{}, err
-	}
-	return store.Get(ctx, s.Store, func(tx *store.Tx) (overview Overview, err error) {
+	return audit.Read(ctx, s.Log, audit.Act{Actor: actor, Action: "cluster.read"}, func(tx *store.Tx) (overview Overview, err error) {
+		if err := actor.RequireAdmin("read the metrics of all clusters"); err != nil {
+			return overview, err
+		}
 		overview = Overview{Clusters: map[compute.State]int{}, Nodes: s.Recorder.Current()}
 		for _, state := range compute.States {
 			if overview.Clusters[state], err = tx.CountClusters(store.ClusterQuery{Filter: compute.Filter{States: []compute.State{state}}}); err != nil {
@@ -70,17 +71,25 @@ func (s *Service) Overview(ctx context.Context, actor access.Actor) (Overview, e
 	})
 }
 
-// authorizeLog checks that the actor may read the logs of a run, and with no run names the latest.
+// authorizeLog checks that the actor may read the logs of a run, and with no run names their latest.
 func (s *Service) authorizeLog(ctx context.Context, actor access.Actor, ref logs.Ref) (logs.Ref, error) {
-	return read(ctx, s, actor, access.ReadLogs, ref.ClusterID, func(tx *store.Tx, cluster compute.Cluster) (logs.Ref, error) {
-		if ref.EngineID = cmp.Or(ref.EngineID, cluster.EngineID); ref.EngineID == "" {
-			return ref, nil
+	return read(ctx, s, actor, access.View, ref.ClusterID, func(tx *store.Tx, cluster compute.Cluster) (logs.Ref, error) {
+		runs, err := loadStart(tx, cluster)
+		run := ownRun(actor, cluster, runs)
+		if ref.EngineID != "" {
+			if run, err = loadRun(tx, ref.EngineID); err == nil && run.ClusterID != cluster.ID {
+				err = noSuchRun(ref.EngineID)
+			}
 		}
-		run, err := loadRun(tx, ref.EngineID)
-		if err == nil && run.ClusterID != cluster.ID {
-			err = noSuchRun(ref.EngineID)
+		switch ref.EngineID = run.ID; {
+		case err != nil:
+			return ref, err
+		case !cluster.ShowsLogs(actor, run.Engine):
+			return ref, actor.Check(access.Oversee, cluster)
+		case ref.Name == node.EventLogFile: // the agent cannot redact it
+			return ref, secrets.CheckHeld(tx, actor, run.Engine)
 		}
-		return ref, err
+		return ref, nil
 	})
 }
 

@@ -3,10 +3,12 @@ package clusters
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/internal/policy"
 	"stoker/store"
 )
 
@@ -42,22 +44,68 @@ func loadRun(tx *store.Tx, engineID string) (run Run, err error) {
 
 func noSuchRun(id string) error { return fault.New(fault.NotFound, "Run %.100s does not exist", id) }
 
-// Detail is a cluster with its current or last run, which is zero if it has never started.
+// Detail is a cluster as one actor sees it.
 type Detail struct {
 	compute.Cluster
+	// Run is the actor's own current or last run, or else the first that they may see. It may be zero.
 	Run Run
+	// Runs are all of the cluster's current or last start. In shared mode there is one for each user.
+	Runs        []Run
+	PolicyRules policy.Definition
+	Violations  fault.Problems // of its policy
 }
 
-func loadDetail(tx *store.Tx, cluster compute.Cluster) (detail Detail, err error) {
-	if detail.Cluster = cluster; cluster.EngineID != "" {
-		detail.Run, err = loadRun(tx, cluster.EngineID)
+func loadStart(tx *store.Tx, cluster compute.Cluster) (runs []Run, err error) {
+	engines, err := tx.EnginesOfStart(cluster.EngineID)
+	return withNodes(tx, engines, err)
+}
+
+func withNodes(tx *store.Tx, engines []compute.Engine, err error) ([]Run, error) {
+	runs := make([]Run, len(engines))
+	for i, engine := range engines {
+		nodes, nodesErr := tx.Nodes(engine.ID)
+		runs[i], err = Run{Engine: engine, Nodes: nodes}, errors.Join(err, nodesErr)
 	}
-	return detail, err
+	return runs, err
+}
+
+// ownRun picks the run that an actor most likely means.
+func ownRun(actor access.Actor, cluster compute.Cluster, runs []Run) (best Run) {
+	rank := func(r Run) (rank int) {
+		for _, better := range []bool{r.ID != "" && cluster.ShowsRun(actor, r.Engine), !r.Retired, r.UserID == actor.ID} {
+			if rank *= 2; better {
+				rank++
+			}
+		}
+		return rank
+	}
+	for _, run := range runs {
+		if cluster.ShowsRun(actor, run.Engine) && rank(run) > rank(best) {
+			best = run
+		}
+	}
+	return best
+}
+
+// withoutOutput keeps a failed process's last lines from those who may not read every log.
+func withoutOutput(actor access.Actor, cluster compute.Cluster, reason *compute.Termination) *compute.Termination {
+	if reason == nil || actor.Can(access.Oversee, cluster) {
+		return reason
+	}
+	return &compute.Termination{Code: reason.Code, Message: reason.Message}
 }
 
 // Get returns a cluster.
 func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (Detail, error) {
-	return read(ctx, s, actor, access.View, id, loadDetail)
+	return read(ctx, s, actor, access.View, id, func(tx *store.Tx, cluster compute.Cluster) (Detail, error) {
+		cluster.Termination = withoutOutput(actor, cluster, cluster.Termination)
+		runs, err := loadStart(tx, cluster)
+		p, policyErr := currentPolicy(tx, cluster)
+		rules := p.Rules()
+		return Detail{
+			Cluster: cluster, Runs: runs, Run: ownRun(actor, cluster, runs), PolicyRules: rules, Violations: rules.Check(policy.SubjectOf(s.Catalog, cluster)),
+		}, errors.Join(err, policyErr)
+	})
 }
 
 // Page is one page of clusters.
@@ -73,13 +121,13 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter compute.F
 		return Page{}, err
 	}
 	query := store.ClusterQuery{Filter: filter}
-	if !actor.Admin {
-		query.VisibleTo = actor.ID
+	if !actor.Admin() {
+		query.VisibleTo = actor.IDs()
 	}
 	if filter.Mine {
 		query.CreatorID = actor.ID
 	}
-	return store.Get(ctx, s.Store, func(tx *store.Tx) (page Page, err error) {
+	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) (page Page, err error) {
 		if page.Total, err = tx.CountClusters(query); err != nil {
 			return page, err
 		}
@@ -91,6 +139,9 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter compute.F
 			page.Older = all - page.Total
 		}
 		page.Clusters, err = tx.Clusters(query)
+		for i, cluster := range page.Clusters {
+			page.Clusters[i].Termination = withoutOutput(actor, cluster, cluster.Termination)
+		}
 		return page, err
 	})
 }
@@ -103,29 +154,27 @@ type EventPage struct {
 
 // Events returns a cluster's history.
 func (s *Service) Events(ctx context.Context, actor access.Actor, id string, filter compute.EventFilter) (EventPage, error) {
-	return read(ctx, s, actor, access.View, id, func(tx *store.Tx, _ compute.Cluster) (page EventPage, err error) {
+	return read(ctx, s, actor, access.View, id, func(tx *store.Tx, cluster compute.Cluster) (page EventPage, err error) {
 		if page.Total, err = tx.CountEvents(id, filter); err == nil {
 			page.Events, err = tx.Events(id, filter)
+		}
+		for i, event := range page.Events {
+			page.Events[i].Details.Reason = withoutOutput(actor, cluster, event.Details.Reason)
 		}
 		return page, err
 	})
 }
 
-// Runs returns a cluster's runs, newest first.
+// Runs returns those of a cluster's runs that the actor may see, newest first.
 func (s *Service) Runs(ctx context.Context, actor access.Actor, id string) ([]Run, error) {
-	return read(ctx, s, actor, access.View, id, func(tx *store.Tx, _ compute.Cluster) ([]Run, error) {
+	return read(ctx, s, actor, access.View, id, func(tx *store.Tx, cluster compute.Cluster) ([]Run, error) {
 		engines, err := tx.Engines(id)
-		runs := make([]Run, len(engines))
-		for i, engine := range engines {
-			nodes, nodesErr := tx.Nodes(engine.ID)
-			runs[i], err = Run{Engine: engine, Nodes: nodes}, errors.Join(err, nodesErr)
-		}
-		return runs, err
+		return withNodes(tx, slices.DeleteFunc(engines, func(e compute.Engine) bool { return !cluster.ShowsRun(actor, e) }), err)
 	})
 }
 
 // Changes signals each change to a cluster, or with no id to any. A signal says nothing by itself:
 // the subscriber reads again through a use case, as whoever it is.
 func (s *Service) Changes(id string) (changed <-chan struct{}, cancel func()) {
-	return s.Store.Changes.Subscribe(id)
+	return s.Log.Store.Changes.Subscribe(id)
 }

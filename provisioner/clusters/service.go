@@ -5,15 +5,18 @@ package clusters
 
 import (
 	"context"
-	"errors"
+	"strings"
 	"time"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/logs"
 	"stoker/provisioner/metrics"
 	"stoker/provisioner/node"
+	"stoker/provisioner/permissions"
+	"stoker/provisioner/secrets"
 	"stoker/store"
 )
 
@@ -38,7 +41,8 @@ type Agents interface {
 
 // Service holds the use cases.
 type Service struct {
-	Store    *store.Store
+	Log      *audit.Log
+	Vault    *secrets.Vault
 	Catalog  compute.Catalog
 	Settings Settings
 	MemoryMB int // the provider's capacity
@@ -53,20 +57,14 @@ func authorize(tx *store.Tx, actor access.Actor, action access.Action, id string
 	if id == "" {
 		return compute.Cluster{}, fault.Problems{{Field: "cluster_id", Message: "is required"}}.Err()
 	}
-	cluster, err := tx.Cluster(id)
-	if errors.Is(err, store.ErrNotFound) {
-		err = compute.NoSuchCluster(id)
-	} else if err == nil {
-		err = actor.Check(action, cluster)
-	}
-	return cluster, err
+	return permissions.Authorize(tx.Cluster, access.Clusters, id, actor, action)
 }
 
 // read runs a query about a cluster that the actor may do this to.
 func read[T any](ctx context.Context, s *Service, actor access.Actor, action access.Action, id string,
 	query func(*store.Tx, compute.Cluster) (T, error),
 ) (T, error) {
-	return store.Get(ctx, s.Store, func(tx *store.Tx) (result T, err error) {
+	return audit.Read(ctx, s.Log, audit.Act{Actor: actor, Action: "cluster.read", Target: id}, func(tx *store.Tx) (result T, err error) {
 		cluster, err := authorize(tx, actor, action, id)
 		if err != nil {
 			return result, err
@@ -81,13 +79,13 @@ type change struct {
 	tx      *store.Tx
 	actor   access.Actor
 	cluster compute.Cluster
-	engine  *compute.Engine // a new one
+	engine  *compute.Engine // one that is new, or changed
 	events  []compute.Event
 }
 
-// modify applies a change to a cluster that the actor may do this to.
-func (s *Service) modify(ctx context.Context, actor access.Actor, action access.Action, id string, apply func(*change) error) error {
-	err := s.Store.Write(ctx, func(tx *store.Tx) error {
+// modify applies a change to a cluster that the actor may do this to, and logs it under a verb.
+func (s *Service) modify(ctx context.Context, actor access.Actor, action access.Action, verb, id string, apply func(*change) error) error {
+	err := s.Log.Change(ctx, audit.Act{Actor: actor, Action: "cluster." + verb, Target: id}, func(tx *store.Tx, act *audit.Act) error {
 		cluster, err := authorize(tx, actor, action, id)
 		if err != nil {
 			return err
@@ -96,7 +94,7 @@ func (s *Service) modify(ctx context.Context, actor access.Actor, action access.
 		if err := apply(c); err != nil {
 			return err
 		}
-		return c.save()
+		return c.save(act)
 	})
 	if err == nil {
 		s.Wake(id)
@@ -104,7 +102,12 @@ func (s *Service) modify(ctx context.Context, actor access.Actor, action access.
 	return err
 }
 
-func (c *change) save() error {
+func (c *change) save(act *audit.Act) error {
+	told := []string{c.cluster.Title() + "."}
+	for _, event := range c.events {
+		told = append(told, event.Details.Message)
+	}
+	act.Target, act.Detail = c.cluster.ID, strings.Join(told, " ")
 	if err := c.tx.SaveCluster(c.cluster, c.events...); err != nil || c.engine == nil {
 		return err
 	}

@@ -3,184 +3,141 @@ package clusters
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/internal/policy"
+	"stoker/provisioner/identity"
+	"stoker/provisioner/permissions"
 	"stoker/store"
 )
 
-// Creation asks for a new cluster.
-type Creation struct {
-	Draft            compute.Draft
-	Source           compute.Source
-	NoStart          bool
-	IdempotencyToken string // a repeat with the same token gets the same cluster
-}
-
-const maxIdempotencyToken = 64
-
-// Create saves a cluster and, unless told not to, starts it.
-func (s *Service) Create(ctx context.Context, actor access.Actor, creation Creation) (id string, err error) {
-	if err := actor.RequireUser(); err != nil {
-		return "", err
-	}
-	if len(creation.IdempotencyToken) > maxIdempotencyToken {
-		creation.Draft.Problems.Add("idempotency_token", "must be at most %d characters", maxIdempotencyToken)
-	}
-	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		earlier, err := tx.ClusterByToken(actor.ID, creation.IdempotencyToken)
-		if id = earlier.ID; !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		id = compute.NewClusterID(tx.Now)
-		c := &change{Service: s, tx: tx, actor: actor, cluster: compute.Cluster{
-			ID: id, Source: creation.Source, CreatorID: actor.ID, Creator: actor.Name, CreatedAt: tx.Now,
-			State: compute.Terminated, StateMessage: "Saved, and not started yet.", TerminatedAt: tx.Now,
-		}}
-		if err := c.setSpec(creation.Draft); err != nil {
-			return err
-		}
-		details := compute.Details{Attributes: new(c.cluster.Spec), Message: "Saved without starting."}
-		if !creation.NoStart {
-			details.Message = "Created " + compute.Shape(c.cluster.Spec.Workers()) + "."
-			if err := c.launch(compute.Pending); err != nil {
-				return err
-			}
-		}
-		c.record(compute.EventCreating, noting(details, c.cluster.Spec))
-		return errors.Join(c.save(), tx.SaveClusterToken(id, creation.IdempotencyToken))
-	})
-	if err != nil {
-		return "", err
-	}
-	s.Wake(id)
-	return id, nil
-}
-
-// noting adds to an event the settings that have no effect, for those who never open the cluster's page.
-func noting(details compute.Details, spec compute.Spec) compute.Details {
-	var fields []string
-	for _, note := range spec.NoEffect() {
-		fields = append(fields, note.Field)
-	}
-	if len(fields) > 0 {
-		details.Message += " These have no effect: " + strings.Join(fields, ", ") + "."
-	}
-	return details
-}
-
+// setSpec is the one way in for a spec: from a create, a clone, an edit, a partial update or a resize.
+// It applies the policy, and reports at once all that is wrong.
 func (c *change) setSpec(draft compute.Draft) error {
-	c.cluster.Spec, c.cluster.Footprint = c.Catalog.WithDefaults(draft.Spec), c.Catalog.Footprint(draft.Spec)
-	c.cluster.Version++
-	return c.Catalog.Validate(draft).Err()
-}
-
-// Revision asks for a change to a cluster's spec.
-type Revision struct {
-	// Revise turns the stored spec into the new one.
-	Revise func(compute.Spec) compute.Draft
-	// Version, unless zero, is the version of the spec that the editor saw.
-	Version int
-	// KeepRunning refuses a change that would restart the cluster.
-	KeepRunning bool
-}
-
-// Impact says what a revision does.
-type Impact struct {
-	Changes  []compute.Change
-	Restarts bool
-	Resizes  bool
-}
-
-// Edit changes a cluster's spec. A running cluster restarts only if its engine must be rebuilt.
-func (s *Service) Edit(ctx context.Context, actor access.Actor, id string, revision Revision) error {
-	return s.modify(ctx, actor, access.Edit, id, func(c *change) error {
-		_, err := c.edit(revision)
+	before, isNew, drivers := c.cluster.Spec, c.cluster.Version == 0, c.cluster.Drivers()
+	p, err := c.policyFor(draft, isNew || draft.Spec.PolicyID != before.PolicyID)
+	if err != nil {
 		return err
-	})
-}
+	}
+	rules := p.Rules()
+	filled := rules.Fill(draft.Spec, bool(draft.Spec.ApplyPolicyDefaultValues))
+	filled.Problems = append(slices.Clone(draft.Problems), filled.Problems...)
+	problems, spec := c.Catalog.Validate(filled), c.Catalog.WithDefaults(filled.Spec)
+	rebuilt := isNew || c.Catalog.NeedsRestart(before, spec)
+	if rebuilt {
+		drivers = 1
+	}
+	c.cluster.Spec, c.cluster.Footprint = spec, c.Catalog.Blueprint(spec).Footprint(drivers, spec.Workers())
+	c.cluster.Version++
 
-// PreviewEdit says what Edit would do, or why it would refuse, and changes nothing.
-func (s *Service) PreviewEdit(ctx context.Context, actor access.Actor, id string, revision Revision) (Impact, error) {
-	return read(ctx, s, actor, access.Edit, id, func(tx *store.Tx, cluster compute.Cluster) (Impact, error) {
-		return (&change{Service: s, tx: tx, actor: actor, cluster: cluster}).edit(revision)
-	})
-}
-
-func (c *change) edit(revision Revision) (impact Impact, err error) {
-	before, state := c.cluster.Spec, c.cluster.State
-	if revision.Version != 0 && revision.Version != c.cluster.Version {
-		return impact, fault.New(fault.Conflict, "Somebody else changed cluster %s while you were editing it.", c.cluster.ID)
+	for _, violation := range rules.Check(policy.SubjectOf(c.Catalog, c.cluster)) {
+		problems.Add(violation.Field, "%s (policy: %s)", violation.Message, p.Name)
 	}
-	if c.cluster.Source == compute.FromJob {
-		return impact, fault.New(fault.Invalid, "Cluster %s belongs to a job, so it cannot be edited.", c.cluster.ID)
-	}
-	if err := c.setSpec(revision.Revise(before)); err != nil {
-		return impact, err
-	}
-	if !state.Serving() && state != compute.Terminated {
-		return impact, c.wrongState("edited", "Wait until it is RUNNING or TERMINATED.")
-	}
-	after := c.cluster.Spec
-	if impact.Changes = compute.Diff(before, after); len(impact.Changes) == 0 {
-		c.cluster.Version--
-		return impact, nil
-	}
-	var fields []string
-	for _, change := range impact.Changes {
-		fields = append(fields, change.Field)
-	}
-	c.record(compute.EventEdited, noting(compute.Details{
-		PreviousAttributes: &before, Attributes: &after, Message: "Changed " + strings.Join(fields, ", ") + ".",
-	}, after))
-
-	impact.Restarts = state.Serving() && c.Catalog.NeedsRestart(before, after)
-	impact.Resizes = state.Serving() && !impact.Restarts && before.Workers() != after.Workers()
-	switch {
-	case impact.Restarts && revision.KeepRunning:
-		err = fault.New(fault.WrongState, "This change would restart cluster %s, which is running now.", c.cluster.ID)
-	case impact.Restarts:
-		c.record(compute.EventRestarting, compute.Details{Message: "Restarting to apply the change."})
-		err = c.launch(compute.Restarting)
-	case impact.Resizes:
-		err = c.resize(before.Workers())
-	}
-	return impact, err
-}
-
-// Resize changes how many workers a running cluster has. Only the draft's size is used.
-func (s *Service) Resize(ctx context.Context, actor access.Actor, id string, size compute.Draft) error {
-	return s.modify(ctx, actor, access.Edit, id, func(c *change) error {
-		before := c.cluster.Spec
-		draft := compute.Draft{Spec: before, Problems: size.Problems}
-		draft.Spec.NumWorkers, draft.Spec.Autoscale = size.Spec.NumWorkers, size.Spec.Autoscale
-		if (before.Workers() == 0) != (draft.Spec.Workers() == 0) {
-			draft.Problems.Add("num_workers", "going between a single node and workers takes a restart; edit the cluster instead")
-		}
-		if err := c.setSpec(draft); err != nil {
+	if spec.Mode() == compute.SingleUser && spec.SingleUserName != "" && spec.SingleUserName != before.SingleUserName {
+		if _, err := dedicatee(c.tx, spec.SingleUserName); fault.Is(err, fault.NotFound) {
+			problems.Add("single_user_name", "there is no user, group or service principal named %.200q", spec.SingleUserName)
+		} else if err != nil {
 			return err
 		}
-		if !c.cluster.State.Serving() {
-			return c.wrongState("resized", "Wait until it is RUNNING, or edit it when it is TERMINATED.")
+	}
+	// Whoever changes what runs, or where its logs go, could get at the secrets; renaming or resizing cannot.
+	if rebuilt || spec.ClusterLogConf.Destination() != before.ClusterLogConf.Destination() {
+		_, unreadable, err := c.Vault.Collect(c.tx, c.Catalog.Blueprint(spec), &c.actor)
+		if err != nil {
+			return err
 		}
-		return c.resize(before.Workers())
-	})
+		problems = append(problems, unreadable...)
+	}
+	if len(problems) == 0 && spec.PolicyID != before.PolicyID && c.cluster.State.Active() {
+		return c.checkClustersPerUser()
+	}
+	return problems.Err()
 }
 
-func (c *change) resize(from int) error {
-	to := c.cluster.Spec.Workers()
-	if to == from {
-		return nil
+func dedicatee(tx *store.Tx, name string) (access.Ref, error) {
+	return identity.Find(tx, name, access.AnyKind...)
+}
+
+// policyFor returns the policy that a spec names, which is zero for none. Choosing one, or none, takes
+// a right; keeping the cluster's own does not.
+func (c *change) policyFor(draft compute.Draft, chosen bool) (policy.Policy, error) {
+	id := draft.Spec.PolicyID
+	switch {
+	case draft.Problems.Has("policy_id") || draft.Problems.Has("json"):
+		return policy.Policy{}, draft.Problems.Err()
+	case id == "" && chosen && !c.actor.Has(access.CreateClusters):
+		return policy.Policy{}, fault.New(fault.Forbidden,
+			"You may not make clusters without a policy. Choose a policy that you can use, or ask an admin for the entitlement %s.", access.CreateClusters)
+	case id == "":
+		return policy.Policy{}, nil
+	case chosen:
+		p, err := permissions.Authorize(c.tx.Policy, access.Policies, id, c.actor, access.UsePolicy)
+		if fault.Is(err, fault.NotFound) {
+			err = fault.New(fault.Forbidden, "policy_id: policy %.100s does not exist, or you may not use it", id)
+		}
+		return p, err
 	}
-	c.cluster.State, c.cluster.StateMessage = compute.Resizing, "Resizing to "+compute.Plural(to, "worker")
-	c.record(compute.EventResizing, compute.Details{
-		Cause: "USER_REQUEST", CurrentWorkers: &from, TargetWorkers: &to,
-		Message: "Resizing from " + compute.Plural(from, "worker") + " to " + compute.Plural(to, "worker") + ".",
-	})
-	if to < from {
-		return nil // allowed even on a host whose quota has shrunk
+	p, err := c.tx.Policy(id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fault.Problems{{Field: "policy_id", Message: "this cluster's policy has been deleted; choose another"}}.Err()
 	}
-	return c.admit()
+	return p, err
+}
+
+// currentPolicy returns a cluster's policy, which is zero if it has none or that has been deleted.
+func currentPolicy(tx *store.Tx, cluster compute.Cluster) (policy.Policy, error) {
+	if cluster.Spec.PolicyID == "" {
+		return policy.Policy{}, nil
+	}
+	p, err := tx.Policy(cluster.Spec.PolicyID)
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return p, err
+}
+
+// checkClustersPerUser refuses to make the cluster one too many of its creator's active ones under its policy.
+func (c *change) checkClustersPerUser() error {
+	p, err := currentPolicy(c.tx, c.cluster)
+	if err != nil || p.MaxClustersPerUser == 0 {
+		return err
+	}
+	active, err := c.tx.Clusters(store.ClusterQuery{CreatorID: c.cluster.CreatorID, Filter: compute.Filter{
+		PolicyID: p.ID, States: slices.DeleteFunc(slices.Clone(compute.States), func(s compute.State) bool { return !s.Active() }), Limit: p.MaxClustersPerUser + 1,
+	}})
+	if slices.ContainsFunc(active, func(other compute.Cluster) bool { return other.ID == c.cluster.ID }) || len(active) < p.MaxClustersPerUser {
+		return err // it is counted already, or there is room
+	}
+	return fault.New(fault.OverLimit, "The policy %s allows each user %s, and %s has that many. Terminate one first.",
+		p.Name, compute.Plural(p.MaxClustersPerUser, "active cluster"), c.cluster.Creator)
+}
+
+// Enforcement says how far Enforce may go.
+type Enforcement struct {
+	Preview     bool // only say what would change
+	KeepRunning bool // refuse a change that would restart the cluster
+}
+
+// Enforce changes a cluster so that it complies with its policy.
+func (s *Service) Enforce(ctx context.Context, actor access.Actor, id string, how Enforcement) (impact Impact, err error) {
+	enforce := func(c *change) error {
+		p, err := currentPolicy(c.tx, c.cluster)
+		if err != nil {
+			return err
+		}
+		repaired := p.Rules().Repair(policy.SubjectOf(s.Catalog, c.cluster))
+		impact, err = c.edit(Revision{Revise: func(compute.Spec) compute.Draft { return compute.Draft{Spec: repaired} }, KeepRunning: how.KeepRunning})
+		return err
+	}
+	if how.Preview {
+		return read(ctx, s, actor, access.Edit, id, func(tx *store.Tx, cluster compute.Cluster) (Impact, error) {
+			err := enforce(&change{Service: s, tx: tx, actor: actor, cluster: cluster})
+			return impact, err
+		})
+	}
+	err = s.modify(ctx, actor, access.Edit, "enforce", id, enforce)
+	return impact, err
 }

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 
 	"stoker/internal/access"
 	"stoker/internal/fault"
+	"stoker/provisioner/audit"
 	"stoker/store"
 )
 
@@ -16,53 +18,72 @@ const (
 	maxCommentLength = 200
 )
 
-// CreateToken makes an API token for the actor. Its secret cannot be read again.
-func (s *Service) CreateToken(ctx context.Context, actor access.Actor, comment string, lifetime time.Duration) (secret string, token access.Credential, err error) {
-	if err := actor.RequireUser(); err != nil {
-		return "", token, err
-	}
-	var problems fault.Problems
-	if utf8.RuneCountInString(comment) > maxCommentLength {
-		problems.Add("comment", "must be at most %d characters", maxCommentLength)
-	}
-	if lifetime < 0 {
-		problems.Add("lifetime_seconds", "cannot be negative")
-	}
-	if err := problems.Err(); err != nil {
-		return "", token, err
-	}
-	err = s.store.Write(ctx, func(tx *store.Tx) error {
-		existing, err := tx.Credentials(access.APIToken, actor.ID)
+// TokenRequest asks for an API token.
+type TokenRequest struct {
+	Comment  string
+	Lifetime time.Duration // zero for ever
+	// ServicePrincipal, unless empty, is the application id of the one that an admin makes it for.
+	ServicePrincipal string
+}
+
+// CreateToken makes an API token. Its secret cannot be read again.
+func (s *Service) CreateToken(ctx context.Context, actor access.Actor, request TokenRequest) (secret string, token access.Credential, err error) {
+	err = s.log.Change(ctx, audit.Act{Actor: actor, Action: "token.create"}, func(tx *store.Tx, act *audit.Act) error {
+		owner, err := tokenOwner(tx, actor, request.ServicePrincipal)
 		if err != nil {
 			return err
 		}
-		if len(existing) >= maxTokens {
-			return fault.New(fault.OverLimit, "You have %d API tokens, which is the limit. Revoke some first.", maxTokens)
+		var problems fault.Problems
+		if utf8.RuneCountInString(request.Comment) > maxCommentLength {
+			problems.Add("comment", "must be at most %d characters", maxCommentLength)
 		}
-		secret, token, err = issue(tx, access.APIToken, actor.ID, comment, lifetime)
+		if request.Lifetime < 0 {
+			problems.Add("lifetime_seconds", "cannot be negative")
+		}
+		existing, err := tx.Credentials(access.APIToken, owner.ID)
+		if err := cmp.Or(err, problems.Err()); err != nil {
+			return err
+		}
+		if len(existing) >= maxTokens {
+			return fault.New(fault.OverLimit, "%s has %d API tokens, which is the limit. Revoke some first.", owner.Label(), maxTokens)
+		}
+		secret, token, err = issue(tx, access.APIToken, owner, request.Comment, request.Lifetime)
+		act.Target, act.Detail = token.ID, "For "+owner.Label()+": "+request.Comment
 		return err
 	})
 	return secret, token, err
 }
 
-// Tokens lists the actor's API tokens.
-func (s *Service) Tokens(ctx context.Context, actor access.Actor) ([]access.Credential, error) {
-	if err := actor.RequireUser(); err != nil {
-		return nil, err
+func tokenOwner(tx *store.Tx, actor access.Actor, servicePrincipal string) (access.Ref, error) {
+	if servicePrincipal == "" {
+		return actor.Ref, actor.RequireUser()
 	}
-	return store.Get(ctx, s.store, func(tx *store.Tx) ([]access.Credential, error) {
-		return tx.Credentials(access.APIToken, actor.ID)
+	if err := actor.RequireAdmin("make a token for a service principal"); err != nil {
+		return access.Ref{}, err
+	}
+	return Find(tx, servicePrincipal, access.ServicePrincipal)
+}
+
+// Tokens lists a user's API tokens, or with 0 everyone's. Only an admin sees those of others.
+func (s *Service) Tokens(ctx context.Context, actor access.Actor, userID int64) ([]access.Credential, error) {
+	return audit.Read(ctx, s.log, audit.Act{Actor: actor, Action: "token.list"}, func(tx *store.Tx) ([]access.Credential, error) {
+		if err := actor.RequireAdmin("list other people's tokens"); err != nil && (userID != actor.ID || userID == 0) {
+			return nil, err
+		}
+		return tx.Credentials(access.APIToken, userID)
 	})
 }
 
-// RevokeToken ends one of the actor's API tokens.
+// RevokeToken ends one of the actor's API tokens, or for an admin anyone's.
 func (s *Service) RevokeToken(ctx context.Context, actor access.Actor, id string) error {
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		tokens, err := tx.Credentials(access.APIToken, actor.ID)
+	return s.log.Change(ctx, audit.Act{Actor: actor, Action: "token.revoke", Target: id}, func(tx *store.Tx, _ *audit.Act) error {
+		tokens, err := tx.Credentials(access.APIToken, 0)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(tokens, func(token access.Credential) bool { return token.ID == id }) {
+		if !slices.ContainsFunc(tokens, func(token access.Credential) bool {
+			return token.ID == id && (token.UserID == actor.ID || actor.Admin())
+		}) {
 			return fault.New(fault.NotFound, "Token %.100s does not exist", id)
 		}
 		return tx.DeleteCredential(id)

@@ -40,6 +40,9 @@ func (a *Archive) Stat(ref Ref) (Log, error) {
 
 // List returns an engine's logs, the driver's first.
 func (a *Archive) List(clusterID, engineID string) (logs []Log, err error) {
+	if engineID == "" {
+		return nil, nil
+	}
 	nodes, err := readDir(a.path(Ref{ClusterID: clusterID, EngineID: engineID}))
 	slices.SortStableFunc(nodes, func(a, b os.DirEntry) int { return cmp.Compare(len(a.Name()), len(b.Name())) })
 	for _, n := range nodes {

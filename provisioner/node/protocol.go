@@ -23,7 +23,7 @@ type Bootstrap struct {
 	Server  string `json:"server"`   // the socket to dial
 	Address string `json:"address"`  // where this node's ports listen
 	WorkDir string `json:"work_dir"` // its scratch space
-	// SharedDir is the folder that all nodes of the cluster see, if the node has one.
+	// SharedDir is the folder that all nodes of the engine see.
 	SharedDir string `json:"shared_dir,omitempty"`
 	// Isolated says that every process that the agent can see belongs to its node.
 	Isolated bool `json:"isolated,omitempty"`
@@ -80,8 +80,9 @@ type Assignment struct {
 	Blueprint compute.Blueprint    `json:"blueprint"`
 	Secrets   compute.Secrets      `json:"secrets"`
 	Runtime   compute.Installation `json:"runtime"`
-	Master    string               `json:"master,omitempty"` // host:port; a worker waits for it
-	Watched   bool                 `json:"watched"`          // somebody is looking at the metrics
+	Revealed  compute.Settings     `json:"revealed,omitempty"` // the values of the secrets that the blueprint names
+	Master    string               `json:"master,omitempty"`   // host:port; a worker waits for it
+	Watched   bool                 `json:"watched"`            // somebody is looking at the metrics
 }
 
 // Report is everything that an agent knows about its node. It is believed about that node alone.
@@ -93,6 +94,7 @@ type Report struct {
 	Listening    bool `json:"listening"`    // the driver's port is open, or the worker has joined the master
 	Ready        bool `json:"ready"`        // the driver has answered a query, or the executors have registered
 	Unresponsive bool `json:"unresponsive"` // the driver has stopped answering
+	Busy         bool `json:"busy"`         // a query or a stream is running
 	Drained      bool `json:"drained"`
 	Stopped      bool `json:"stopped"`
 

@@ -14,8 +14,6 @@ type Provider interface {
 	Launch(ctx context.Context, request Request) error
 	// Destroy returns once nothing is left of the node. For an unknown id, it does nothing.
 	Destroy(ctx context.Context, id string) error
-	// RemoveVolume removes a shared folder that no node uses any more, with all that it holds.
-	RemoveVolume(ctx context.Context, name string) error
 	// List returns this installation's nodes by id. After an error nothing is known.
 	List(ctx context.Context) (map[string]Instance, error)
 	// OnExit sets the function that hears of a node which ended by itself.
@@ -30,7 +28,7 @@ type Request struct {
 	Secret string
 	Type   compute.NodeType
 	Mounts []string // host folders that the node may read
-	Volume string   // the name of a folder that it shares with other nodes, if any
+	Volume string   // names a folder that lasts while any node that shares it does
 }
 
 // Instance is a node as its provider sees it.

@@ -114,7 +114,7 @@ func (p *planner) stop(n *compute.Node) {
 }
 
 func (p *planner) advanceStop(n *compute.Node) {
-	if n.Phase == compute.Stopping && (!p.alive(n) || p.report(n).Stopped || p.overdue(n, n.PhaseAt.Add(p.limits.Stop))) {
+	if n.Phase == compute.Stopping && (!p.alive(n) || p.report(n).Stopped || p.overdue(n.PhaseAt, p.limits.Stop)) {
 		p.move(n, compute.Doomed)
 	}
 	if n.Phase == compute.Doomed && p.sighted[n.ID].Instance == nil {
@@ -122,13 +122,13 @@ func (p *planner) advanceStop(n *compute.Node) {
 	}
 }
 
-// redialGrace is how long an agent has to be heard, after a restart of the server, before a deadline
-// that passed in the meantime is held against it.
-const redialGrace = 5 * time.Second
-
-func (p *planner) overdue(n *compute.Node, deadline time.Time) bool {
-	sighting := p.sighted[n.ID]
-	return p.passed(deadline) && (sighting.Report != nil || p.passed(p.now.Add(redialGrace-sighting.Silence)))
+// overdue reports whether a limit has run out. Time while the server was down is not held against a
+// node, which may have been waiting for its word.
+func (p *planner) overdue(from time.Time, limit time.Duration) bool {
+	if p.since.After(from) {
+		from = p.since
+	}
+	return p.passed(from.Add(limit))
 }
 
 // failure returns what is wrong with a node that should be running, or nil.
@@ -151,7 +151,7 @@ func (p *planner) failure(n *compute.Node) *compute.Termination {
 	case !sighting.Connected && p.passed(p.now.Add(p.limits.Silence-sighting.Silence)):
 		return compute.Because(compute.CommunicationLost,
 			"The %s node has been silent for %s. Its host may be overloaded.", n.Name(), compute.Period(p.limits.Silence))
-	case n.Phase == compute.Launched && p.overdue(n, n.CreatedAt.Add(p.limits.Start)):
+	case n.Phase == compute.Launched && p.overdue(n.CreatedAt, p.limits.Start):
 		return compute.Because(compute.StartTimeout, "The %s node was not ready within %s: %s. Its logs show how far it got.",
 			n.Name(), compute.Period(p.limits.Start), stuckAt(n))
 	}

@@ -16,6 +16,8 @@ type Limits struct {
 	Silence      time.Duration // without an agent's connection, before its node is lost
 	Unresponsive time.Duration // without an answer from the driver, before the cluster ends
 	Drain        time.Duration // for a worker to finish its tasks and hand over its data
+	Preempt      time.Duration // the same, when another user waits for its place
+	IdleEngine   time.Duration // without work, before one of a shared cluster's engines is retired
 	Stop         time.Duration // for a node to end its processes and send its logs
 }
 
@@ -26,6 +28,8 @@ func DefaultLimits() Limits {
 		Silence:      2 * time.Minute,
 		Unresponsive: 10 * time.Minute,
 		Drain:        time.Hour,
+		Preempt:      2 * time.Minute,
+		IdleEngine:   30 * time.Minute,
 		Stop:         20 * time.Second,
 	}
 }
@@ -33,6 +37,7 @@ func DefaultLimits() Limits {
 // Snapshot is all that is known about a cluster at one moment.
 type Snapshot struct {
 	Now     time.Time
+	Since   time.Time // when this server started
 	Limits  Limits
 	Cluster compute.Cluster
 	Engines []Engine // those that have nodes, or may need some
@@ -69,40 +74,27 @@ type Plan struct {
 
 type planner struct {
 	Plan
-	now     time.Time
-	limits  Limits
-	sighted map[string]Sighting
-	runtime func(key string) compute.RuntimeStatus
+	now, since time.Time
+	limits     Limits
+	sighted    map[string]Sighting
+	runtime    func(key string) compute.RuntimeStatus
 }
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, limits: s.Limits, sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, sighted: s.Sighted, runtime: s.Runtime}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
 
-	var current *Engine
 	for i := range p.Engines {
 		e := &p.Engines[i]
 		e.Nodes = slices.Clone(e.Nodes)
 		for n := range e.nodes() {
 			p.observe(n)
 		}
-		if e.ID == p.Cluster.EngineID && p.Cluster.State.Active() {
-			current = e
-		}
 	}
-	previousRunEnded := true
-	for i := range p.Engines {
-		if e := &p.Engines[i]; e != current {
-			p.retire(e)
-			previousRunEnded = previousRunEnded && !e.EndedAt.IsZero()
-		}
-	}
-	if current != nil {
-		p.serve(current, previousRunEnded)
-		if !p.Cluster.State.Active() {
-			p.retire(current)
-		}
+	if p.retireUnwanted(); p.Cluster.State.Active() {
+		p.serve()
+		p.retireUnwanted()
 	}
 
 	for i := range p.Engines {
@@ -118,6 +110,9 @@ func (p *planner) conclude() {
 	running := slices.ContainsFunc(p.Engines, func(e Engine) bool { return e.EndedAt.IsZero() })
 	if p.Cluster.State == compute.Terminating && !running {
 		p.Cluster.State, p.Cluster.TerminatedAt = compute.Terminated, p.now
+		if len(p.Engines) > 0 { // its added drivers have gone too
+			p.Cluster.Footprint = p.Engines[len(p.Engines)-1].Blueprint.Footprint(1, p.Cluster.Spec.Workers())
+		}
 	}
 	hasNodes := slices.ContainsFunc(p.Engines, func(e Engine) bool { return e.count(anyNode) > 0 })
 	p.Purge = p.Cluster.Deleted && p.Cluster.State == compute.Terminated && !hasNodes
@@ -131,11 +126,7 @@ func (p *planner) act(e *Engine) {
 			continue
 		}
 		if n.Phase == compute.Requested {
-			request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts}
-			if n.Role != compute.History {
-				request.Volume = e.ClusterID
-			}
-			p.Launch = append(p.Launch, request)
+			p.Launch = append(p.Launch, node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID})
 		}
 		p.Assignments[n.ID] = p.assignment(e, n)
 	}

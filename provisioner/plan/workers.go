@@ -50,7 +50,7 @@ func (p *planner) checkWorkers(e *Engine) {
 	hopeless := len(e.WorkerFaults) >= maxFaults
 	if p.Cluster.State.Starting() && (hopeless || lastFault.Code == compute.StartTimeout) ||
 		hopeless && e.count(workerIn(compute.Ready))+e.count(workerIn(compute.Draining)) == 0 {
-		p.terminate(lastFault)
+		p.fail(e, lastFault)
 	}
 }
 
@@ -64,8 +64,8 @@ func (p *planner) checkDrain(n *compute.Node) {
 	case p.report(n).Drained:
 	case p.failure(n) != nil:
 		outcome = " failed while it was draining. Spark recomputes what it held."
-	case p.overdue(n, n.PhaseAt.Add(p.limits.Drain)):
-		outcome = " did not finish draining within " + compute.Period(p.limits.Drain) + ". Spark reruns its tasks elsewhere."
+	case p.overdue(n.PhaseAt, p.drainLimit()):
+		outcome = " did not finish draining within " + compute.Period(p.drainLimit()) + ". Spark reruns its tasks elsewhere."
 	default:
 		return
 	}
@@ -73,33 +73,46 @@ func (p *planner) checkDrain(n *compute.Node) {
 	p.stop(n)
 }
 
-// resize adds or removes workers until as many are wanted as the spec asks for.
-func (p *planner) resize(e *Engine) {
-	missing := p.Cluster.Spec.Workers() - e.count(wantedWorker)
-	if faults := p.recentFaults(e); missing > 0 && len(faults) >= maxFaults && !p.passed(faults[len(faults)-1].Add(retryInterval)) {
+func (p *planner) drainLimit() time.Duration {
+	if len(p.serving()) > 1 {
+		return p.limits.Preempt
+	}
+	return p.limits.Drain
+}
+
+// grow adds up to so many workers, unless the engine's workers keep failing and must wait their turn.
+func (p *planner) grow(e *Engine, count int) {
+	if faults := p.recentFaults(e); count > 0 && len(faults) >= maxFaults && !p.passed(faults[len(faults)-1].Add(retryInterval)) {
 		return
 	}
-	for ; missing > 0; missing-- {
+	for range count {
 		p.add(e, compute.Worker, e.Blueprint.Worker)
 	}
+}
 
-	// Workers that are still starting go before those that hold data, and the newest first.
+// shrink removes so many workers: those that are still starting before those that hold data, and the newest first.
+func (p *planner) shrink(e *Engine, count int, why string) {
 	for _, ready := range []bool{false, true} {
 		for i := range slices.Backward(e.Nodes) {
-			if n := &e.Nodes[i]; missing < 0 && wantedWorker(n) && (n.Phase == compute.Ready) == ready {
-				p.remove(n)
-				missing++
+			if n := &e.Nodes[i]; count > 0 && wantedWorker(n) && (n.Phase == compute.Ready) == ready {
+				p.remove(e, n, why)
+				count--
 			}
 		}
 	}
 }
 
-func (p *planner) remove(n *compute.Node) {
-	if n.Phase != compute.Ready {
+func (p *planner) remove(e *Engine, n *compute.Node, why string) {
+	switch {
+	case n.Phase != compute.Ready:
 		p.stop(n)
-		return
+	case e.count(wantedWorker) == 1 && !p.active(e):
+		// It has no task to finish, and no peer to hand its data to.
+		p.record(compute.EventDecommissionEnded, compute.Details{NodeID: n.ID, Message: n.Name() + why + " was idle, and has left."})
+		p.stop(n)
+	default:
+		p.move(n, compute.Draining)
+		p.passed(p.now.Add(p.drainLimit()))
+		p.record(compute.EventDecommissionStarted, compute.Details{NodeID: n.ID, Message: n.Name() + why + " is finishing its tasks and handing over its data."})
 	}
-	p.move(n, compute.Draining)
-	p.passed(p.now.Add(p.limits.Drain))
-	p.record(compute.EventDecommissionStarted, compute.Details{NodeID: n.ID, Message: n.Name() + " is finishing its tasks and handing over its data."})
 }

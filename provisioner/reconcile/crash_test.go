@@ -59,7 +59,7 @@ func TestServerMayDieAtAnyLine(t *testing.T) {
 		m.create(rt)
 		rt.Repeat(map[string]func(*rapid.T){
 			"create": m.create, "command": m.command, "pass": m.pass, "pass again": m.pass, "crash in a pass": m.crashInPass,
-			"agents move": m.agentsMove, "node dies": m.nodeDies, "": m.check,
+			"agents move": m.agentsMove, "node dies": m.nodeDies, "user arrives": m.userArrives, "": m.check,
 		})
 		m.settle(rt)
 	})
@@ -112,6 +112,22 @@ func (m *machine) command(t *rapid.T) {
 	require.False(t, fault.Is(err, fault.Internal), "%v", err)
 	if err == nil {
 		m.wanted[id] = next
+	}
+}
+
+// userArrives has somebody claim an engine of a shared cluster, without waiting for it.
+func (m *machine) userArrives(t *rapid.T) {
+	id := m.pick(t)
+	user, err := m.service.Identity.CreatePrincipal(t.Context(), m.admin, access.User, func(p *access.Principal) error {
+		p.Name = compute.NewID()
+		return nil
+	})
+	require.NoError(t, err)
+	ctx, stopWaiting := context.WithCancel(t.Context())
+	defer stopWaiting()
+	m.service.Clusters.Wake = func(string) { stopWaiting() }
+	if detail, err := m.service.Clusters.Get(ctx, m.admin, id); err == nil && detail.State.Serving() && detail.Drivers() < 3 {
+		_, _ = m.service.Clusters.Attach(ctx, access.Actor{Ref: user.Ref, Groups: m.admin.Groups}, id)
 	}
 }
 
@@ -181,18 +197,24 @@ func (m *machine) nodeDies(t *rapid.T) {
 func (m *machine) check(t *rapid.T) {
 	unaccounted := m.world.Nodes()
 	for _, id := range m.ids {
-		drivers := 0
+		starts := map[string]bool{}
 		for _, n := range m.liveNodes(t, id) {
 			delete(unaccounted, n.ID)
 			require.LessOrEqual(t, m.world.Launches(n.ID), 1, "a node was launched twice")
 			if n.Role == compute.Driver {
-				drivers++
+				starts[m.startOf(t, n)] = true
 				require.Equal(t, firstSeen(m.drivers, n.EngineID, n.ID), n.ID, "an engine's driver was replaced")
 			}
 		}
-		require.LessOrEqual(t, drivers, 1, "a cluster has two drivers")
+		require.LessOrEqual(t, len(starts), 1, "two starts of a cluster run at once")
 	}
 	require.Empty(t, slices.Collect(maps.Keys(unaccounted)), "nodes run that no row accounts for")
+}
+
+func (m *machine) startOf(t *rapid.T, n compute.Node) string {
+	engine, err := store.Get(t.Context(), m.service.Store, func(tx *store.Tx) (compute.Engine, error) { return tx.Engine(n.EngineID) })
+	require.NoError(t, err)
+	return engine.StartID
 }
 
 // firstSeen returns what is remembered under a key, remembering this value if nothing is.
@@ -205,7 +227,7 @@ func firstSeen(remembered map[string]string, key, value string) string {
 
 // settle lets the faults end, and expects every cluster to finish what it was doing.
 func (m *machine) settle(t *rapid.T) {
-	for range 8 {
+	for range 12 {
 		unsettled, err := store.Get(t.Context(), m.service.Store, (*store.Tx).UnsettledClusters)
 		require.NoError(t, err)
 		for _, id := range unsettled {
@@ -230,7 +252,7 @@ func (m *machine) settle(t *rapid.T) {
 		}
 		require.Equal(t, compute.Running, cluster.State, cluster.StateMessage)
 		require.Equal(t, wish.workers, cluster.ReadyWorkers)
-		expectedNodes += 1 + wish.workers
+		expectedNodes += cluster.Drivers() + wish.workers
 	}
 	require.Len(t, m.world.Nodes(), expectedNodes)
 	for _, n := range m.world.Nodes() {

@@ -132,6 +132,45 @@ func TestStartThatHangsNamesWhereItStuck(t *testing.T) {
 	}, func(o *provisioner.Options) { o.Limits.Silence = time.Hour })
 }
 
+func TestHungWorkerIsNotBlamedOnTheDriver(t *testing.T) {
+	simulated(t, func(t *testing.T, r *rig.Rig) {
+		r.World.SetManual(true)
+		id := r.Create(`{"num_workers": 1}`)
+		synctest.Wait()
+		for number := range 2 {
+			r.World.Step(worker(r.Get(id), number))
+			r.World.Change(worker(r.Get(id), number), func(n *sim.Node) { n.Report.Listening, n.Report.Ready = true, false })
+		}
+		after(10*time.Minute + time.Second)
+		require.Contains(t, r.Get(id).Termination.Message, "its executor never registered")
+	})
+}
+
+func TestDowntimeIsNotHeldAgainstAStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options, world := rig.Options(t.TempDir())
+		world.SetManual(true)
+		var id string
+		for _, downtime := range []time.Duration{time.Hour, 0} {
+			service, err := provisioner.Open(t.Context(), options)
+			require.NoError(t, err)
+			admin, err := service.Identity.Operator().User(t.Context(), "")
+			require.NoError(t, err)
+			if id == "" {
+				id, err = service.Clusters.Create(t.Context(), admin, clusters.Creation{Draft: sized(1)})
+				require.NoError(t, err)
+			}
+			_, err = service.Reconciler.Pass(t.Context(), id)
+			require.NoError(t, err)
+			detail, err := service.Clusters.Get(t.Context(), admin, id)
+			require.NoError(t, errors.Join(err, service.Close()))
+			require.Equal(t, compute.Pending, detail.State)
+			time.Sleep(downtime)
+			world.Disconnect()
+		}
+	})
+}
+
 func failing(failed string, err error) func(string, func()) error {
 	return func(call string, effect func()) error {
 		if call == failed {

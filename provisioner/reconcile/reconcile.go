@@ -31,12 +31,15 @@ type Runtimes interface {
 
 // Reconciler runs passes.
 type Reconciler struct {
-	Store    *store.Store
-	Provider node.Provider
-	Agents   node.Agents
-	Runtimes Runtimes
-	Limits   plan.Limits
-	// Purge removes what a deleted cluster has outside the database and the provider.
+	Store     *store.Store
+	Provider  node.Provider
+	Agents    node.Agents
+	Runtimes  Runtimes
+	Limits    plan.Limits
+	StartedAt time.Time
+	// Reveal decrypts the secrets that an engine's agents are given.
+	Reveal func([]compute.SealedSecret) (compute.Settings, error)
+	// Purge removes what a deleted cluster has outside the database.
 	Purge func(ctx context.Context, clusterID string) error
 
 	queue queue
@@ -108,7 +111,7 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 	if err != nil {
 		return plan.Snapshot{}, err
 	}
-	s := plan.Snapshot{Now: tx.Now, Limits: r.Limits, Cluster: cluster, Sighted: map[string]plan.Sighting{}}
+	s := plan.Snapshot{Now: tx.Now, Since: r.StartedAt, Limits: r.Limits, Cluster: cluster, Sighted: map[string]plan.Sighting{}}
 	s.Runtime = func(key string) compute.RuntimeStatus { return r.Runtimes.Require(key, cluster.StartedAt) }
 	engines, err := tx.UnsettledEngines(clusterID)
 	if err != nil {
@@ -145,8 +148,19 @@ func save(tx *store.Tx, before plan.Snapshot, next plan.Plan) error {
 }
 
 func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map[string]error) error {
-	for id, assignment := range next.Assignments {
-		r.Agents.Assign(id, assignment)
+	for _, engine := range next.Engines {
+		revealed, err := r.Reveal(engine.Sealed)
+		if err != nil {
+			return err
+		}
+		for _, n := range engine.Nodes {
+			if assignment, has := next.Assignments[n.ID]; has {
+				if n.Role != compute.History {
+					assignment.Revealed = revealed
+				}
+				r.Agents.Assign(n.ID, assignment)
+			}
+		}
 	}
 	var calls sync.WaitGroup
 	launched, destroyed := make([]error, len(next.Launch)), make([]error, len(next.Destroy))
@@ -168,7 +182,7 @@ func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map
 }
 
 func (r *Reconciler) purge(ctx context.Context, clusterID string) error {
-	if err := errors.Join(r.Provider.RemoveVolume(ctx, clusterID), r.Purge(ctx, clusterID)); err != nil {
+	if err := r.Purge(ctx, clusterID); err != nil {
 		return err
 	}
 	return r.Store.Write(ctx, func(tx *store.Tx) error { return tx.PurgeCluster(clusterID) })

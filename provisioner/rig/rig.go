@@ -12,9 +12,10 @@ import (
 	"stoker/internal/compute"
 	"stoker/provisioner"
 	"stoker/provisioner/clusters"
+	"stoker/provisioner/identity"
 	"stoker/provisioner/node/sim"
+	"stoker/provisioner/permissions"
 	"stoker/provisioner/plan"
-	"stoker/store"
 )
 
 // Rig is a running service.
@@ -32,6 +33,7 @@ func Options(dataDir string) (provisioner.Options, *sim.World) {
 	return provisioner.Options{
 		DataDir: dataDir, Provider: world, Agents: world, Runtimes: sim.Runtimes{}, NodeTypes: compute.BuiltinNodeTypes(),
 		Clusters: clusters.DefaultSettings(), Limits: plan.DefaultLimits(), EventsKept: 60 * 24 * time.Hour,
+		AuditKept: 365 * 24 * time.Hour, Identity: identity.DefaultSettings(),
 	}, world
 }
 
@@ -56,13 +58,30 @@ func New(t testing.TB, adjust ...func(*provisioner.Options)) *Rig {
 }
 
 // User adds a user who is no admin.
-func (r *Rig) User(name string) (user access.Actor) {
+func (r *Rig) User(name string, entitlements ...access.Entitlement) access.Actor {
 	r.t.Helper()
-	require.NoError(r.t, r.Store.Write(r.t.Context(), func(tx *store.Tx) (err error) {
-		user, err = tx.AddUser(name, false)
-		return err
-	}))
-	return user
+	_, err := r.Identity.CreatePrincipal(r.t.Context(), r.Admin, access.User, func(p *access.Principal) error {
+		p.Name, p.Entitlements = name, entitlements
+		return nil
+	})
+	require.NoError(r.t, err)
+	return r.Actor(name)
+}
+
+// Actor returns a user with the rights that they have now.
+func (r *Rig) Actor(name string) access.Actor {
+	r.t.Helper()
+	actor, err := r.Identity.Operator().User(r.t.Context(), name)
+	require.NoError(r.t, err)
+	return actor
+}
+
+// Grant gives a user or a group a level on an object, or with none takes theirs away.
+func (r *Rig) Grant(kind *access.Kind, object, principal string, level access.Level) {
+	r.t.Helper()
+	entry := permissions.Entry{Name: principal, Kinds: []access.PrincipalKind{access.User, access.Group}, Level: level}
+	_, err := r.Permissions.Change(r.t.Context(), r.Admin, kind, object, []permissions.Entry{entry}, false)
+	require.NoError(r.t, err)
 }
 
 // Draft reads a spec's JSON.

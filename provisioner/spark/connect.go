@@ -36,21 +36,26 @@ func PlainHTTP2() *http.Transport {
 	return transport
 }
 
-// Session is the agent's own Spark Connect session, for proving that the driver answers.
+// SessionIDField is the number of the field that names the session, in every Spark Connect request.
+const SessionIDField protowire.Number = 1
+
+// Session is a Spark Connect session, as far as Stoker itself speaks in one.
 type Session struct {
-	url, token, id string
-	client         *http.Client
+	Host, Token string
+	User, ID    string
+	Transport   http.RoundTripper
 }
 
-// agentUser has a space in it, which no real user's name has.
-const agentUser = "Stoker agent"
-
-// NewSession returns a session on the node's driver.
+// NewSession returns the agent's own session on its node's driver.
 func (n Node) NewSession() *Session {
-	return &Session{
-		url: "http://" + n.Endpoint(n.Ports.Connect) + ConnectService, token: n.Secrets.Connect,
-		id: uuid.NewString(), client: &http.Client{Transport: PlainHTTP2()},
-	}
+	// No real user's name has a space in it.
+	return &Session{Host: n.Endpoint(n.Ports.Connect), Token: n.Secrets.Connect, User: "Stoker agent", ID: uuid.NewString(), Transport: PlainHTTP2()}
+}
+
+// Set changes a setting of the session.
+func (s *Session) Set(ctx context.Context, name, value string) error {
+	const operation, set, pairs, pairKey, pairValue = 3, 1, 1, 1, 2
+	return s.call(ctx, "Config", field(operation, field(set, field(pairs, field(pairKey, []byte(name)), field(pairValue, []byte(value))))))
 }
 
 // Query runs SQL to its last row.
@@ -66,15 +71,14 @@ func (s *Session) Ping(ctx context.Context) error {
 }
 
 func (s *Session) call(ctx context.Context, method string, fields []byte) error {
-	const sessionID = 1
-	message := bytes.Join([][]byte{field(sessionID, []byte(s.id)), UserContext(agentUser), fields}, nil)
+	message := bytes.Join([][]byte{field(SessionIDField, []byte(s.ID)), UserContext(s.User), fields}, nil)
 	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...) //nolint:gosec // a short message
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+method, bytes.NewReader(frame))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+s.Host+ConnectService+method, bytes.NewReader(frame))
 	if err != nil {
 		return err
 	}
-	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "Authorization": {"Bearer " + s.token}}
-	response, err := s.client.Do(request)
+	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "Authorization": {"Bearer " + s.Token}}
+	response, err := s.Transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func (n Node) java(kind jvm, userOptions []string, args ...string) []string {
 	switch kind {
 	case driverJVM, singleNodeJVM:
 		classPath, heapMB = n.withUserClassPath("driver", classPath), n.Blueprint.DriverHeapMB()
-		command = append(command, "--add-modules=jdk.incubator.vector")
+		// Spark puts a stream's temporary checkpoint there, and executors must find it.
+		command = append(command, "--add-modules=jdk.incubator.vector", "-Djava.io.tmpdir="+n.SharedDir)
 	case historyJVM:
 		heapMB = 1024
 	default:

@@ -23,7 +23,7 @@ type Node struct {
 	Address   string
 	Ports     Ports
 	Dir       string // scratch space
-	SharedDir string // what all nodes of the cluster see
+	SharedDir string // what all nodes of the engine see
 	Training  bool   // the JVMs write their class archives when they exit
 }
 
@@ -84,6 +84,9 @@ const (
 
 const loggingProperties = "log4j2.properties"
 
+// ForgetDriverSettings removes the file that the driver has read, since it may hold users' secrets.
+func (n Node) ForgetDriverSettings() error { return os.Remove(n.path(confDir, driverProperties)) }
+
 // MasterCommand starts the standalone master.
 func (n Node) MasterCommand() Command {
 	return n.daemon(masterJVM, "org.apache.spark.deploy.master.Master",
@@ -133,13 +136,23 @@ func (n Node) DriverCommand() Command {
 
 // environment is all that Spark's processes, and so user code, inherit. Of two entries the later wins.
 func (n Node) environment() []string {
+	path := filepath.Dir(n.Runtime.Python) + ":" + n.Runtime.JavaHome + "/bin:/usr/local/bin:/usr/bin:/bin"
 	env := []string{
-		"PATH=" + filepath.Dir(n.Runtime.Python) + ":" + n.Runtime.JavaHome + "/bin:/usr/local/bin:/usr/bin:/bin",
-		"HOME=" + n.Dir, "TMPDIR=" + n.path(tempDir), "LANG=C.UTF-8", "MALLOC_ARENA_MAX=4",
+		"PATH=" + path,
+		"HOME=" + n.Dir, "TMPDIR=" + n.path(tempDir), "LANG=C.UTF-8", "MALLOC_ARENA_MAX=4", "SPARK_USER=spark",
 		"PYSPARK_PYTHON=" + n.Runtime.Python, "DB_CLUSTER_ID=" + n.ClusterID,
 	}
-	for _, name := range n.Blueprint.Env.Names() {
-		env = append(env, name+"="+n.Blueprint.Env[name])
+	variables := n.Blueprint.Env.Reveal(n.Revealed)
+	for name, value := range n.Blueprint.SparkConf.Reveal(n.Revealed) {
+		if variable, ok := strings.CutPrefix(name, "spark.executorEnv."); ok && n.Blueprint.SingleNode {
+			variables[variable] = value // the driver is the executor
+		}
+	}
+	if own, set := variables["PATH"]; set {
+		variables["PATH"] = strings.NewReplacer("${PATH}", path, "$PATH", path).Replace(own)
+	}
+	for _, name := range variables.Names() {
+		env = append(env, name+"="+variables[name])
 	}
 	if python := n.setting("spark.pyspark.python"); python != "" {
 		env = append(env, "PYSPARK_PYTHON="+python) // Spark Connect reads only the variable

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -21,7 +23,7 @@ type JVMUsage struct {
 func ReadJVMUsage(pid int32) (usage JVMUsage, ok bool) {
 	var paths []string
 	for _, dir := range []string{"/tmp", systemTempDir} {
-		matches, _ := filepath.Glob(filepath.Join(dir, "hsperfdata_*", strconv.Itoa(int(pid))))
+		matches, _ := filepath.Glob(filepath.Join(dir, "hsperfdata_"+accountName(), strconv.Itoa(int(pid))))
 		paths = append(paths, matches...)
 	}
 	if len(paths) == 0 {
@@ -44,6 +46,13 @@ func ReadJVMUsage(pid int32) (usage JVMUsage, ok bool) {
 	usage.GCTime = time.Duration(float64(ticks) / float64(frequency) * float64(time.Second))
 	return usage, true
 }
+
+var accountName = sync.OnceValue(func() string {
+	if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil {
+		return account.Username
+	}
+	return "*"
+})
 
 // systemTempDir is where macOS has JVMs keep their counters.
 const systemTempDir = "/var/folders/*/*/T"

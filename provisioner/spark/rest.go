@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 
 	"stoker/internal/compute"
 )
@@ -93,4 +95,14 @@ func (n Node) Load(ctx context.Context, appID string) (map[string]compute.Values
 		load[host][compute.TaskSlots] += executor.MaxTasks
 	}
 	return load, nil
+}
+
+// Busy reports whether the driver is running a query or a stream. Each has a thread for as long as it
+// lasts, which shows also while it plans, or waits between triggers, when it has no job.
+func (n Node) Busy(ctx context.Context, appID string) (bool, error) {
+	var threads []struct{ ThreadName string }
+	err := n.GetUI(ctx, applications+"/"+appID+"/executors/driver/threads", &threads)
+	return slices.ContainsFunc(threads, func(thread struct{ ThreadName string }) bool {
+		return strings.HasPrefix(thread.ThreadName, "SparkConnectExecuteThread") || strings.HasPrefix(thread.ThreadName, "stream execution thread")
+	}), err
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -55,7 +56,7 @@ func (n Node) daemonSettings() compute.Settings {
 func (n Node) driverSettings() compute.Settings {
 	settings := compute.Settings{
 		"spark.app.name":                     n.ClusterID,
-		"spark.sql.warehouse.dir":            filepath.Join(n.SharedDir, "warehouse", n.EngineID),
+		"spark.sql.warehouse.dir":            filepath.Join(n.SharedDir, "warehouse"),
 		"spark.ui.showConsoleProgress":       "false",
 		"spark.ui.liveUpdate.minFlushPeriod": "1s",
 
@@ -70,12 +71,20 @@ func (n Node) driverSettings() compute.Settings {
 		// A session's end stops its streams, so only its client or the cluster's end closes one.
 		"spark.connect.session.manager.defaultSessionTimeout": "-1",
 	}
-	for name, value := range n.Blueprint.SparkConf {
+	if n.Blueprint.Mode == compute.NoIsolation {
+		settings["spark.scheduler.mode"] = "FAIR" // the gateway gives each user a pool
+	}
+	hidden := `(?i)secret|password|token|access[.]?key` // Spark's own list of what its UI and event log blank out
+	for name, value := range n.Blueprint.SparkConf.Reveal(n.Revealed) {
+		if compute.HoldsSecret(n.Blueprint.SparkConf[name]) {
+			hidden += "|" + regexp.QuoteMeta(name)
+		}
 		if compute.IsHadoopSetting(name) {
 			name = "spark.hadoop." + name
 		}
 		settings[name] = value
 	}
+	settings["spark.redaction.regex"] = hidden
 	maps.Copy(settings, n.security())
 	maps.Copy(settings, compute.Settings{
 		"spark.driver.host":                  n.Address,

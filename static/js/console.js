@@ -26,6 +26,8 @@ on("click", "[data-copy]", async (button) => {
 
 on("click", "[data-dismiss]", (button) => button.closest(".notice").remove());
 
+on("click", "[data-close]", (button) => button.closest("dialog").close());
+
 on("change", "[data-select-all]", (all) => {
   for (const box of all.closest("table").querySelectorAll("[name=selected]")) box.checked = all.checked;
 });
@@ -85,7 +87,10 @@ document.addEventListener("htmx:confirm", (event) => {
 document.addEventListener("htmx:sendError", () => {
   document.getElementById("toasts").replaceChildren(document.getElementById("unreachable").content.cloneNode(true));
 });
-document.addEventListener("htmx:afterSwap", () => showTimes(document));
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  showTimes(document);
+  if (target.id === "sheet" && !target.open) target.showModal();
+});
 
 showTimes(document);
 setInterval(() => showTimes(document), 15000);

@@ -12,11 +12,14 @@ import (
 
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/internal/policy"
 )
 
 // Cluster is the form for creating, cloning and editing a cluster. It holds text as it was typed, so
 // that it can be shown again with its mistakes.
 type Cluster struct {
+	PolicyID             string
+	Mode, SingleUser     string
 	Name, Runtime        string
 	Shape                string // SingleNode or MultiNode
 	NodeType, DriverType string // an empty DriverType follows NodeType
@@ -47,6 +50,7 @@ func (f *Cluster) inputs() map[string]*string {
 		"cluster_name": &f.Name, "spark_version": &f.Runtime, "shape": &f.Shape, "node_type_id": &f.NodeType,
 		"driver_node_type_id": &f.DriverType, "num_workers": &f.Workers, "spark_conf": &f.SparkConf,
 		"spark_env_vars": &f.Env, "custom_tags": &f.Tags, "cluster_log_conf": &f.LogDestination,
+		"policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
 		"json": &f.JSON, "view": &f.View, "original": &f.Original, "version": &f.Version, "token": &f.Token,
 	}
 }
@@ -88,6 +92,15 @@ func (f Cluster) Show(spec compute.Spec) Cluster {
 	}
 	f.SparkConf, f.Env, f.Tags = confSyntax.format(spec.SparkConf), envSyntax.format(spec.SparkEnvVars), tagSyntax.format(spec.CustomTags)
 	f.LogDestination = spec.ClusterLogConf.Destination()
+	f.PolicyID, f.Mode, f.SingleUser = spec.PolicyID, string(spec.Mode()), spec.SingleUserName
+	return f
+}
+
+// ShowUnder is Show for a spec under a policy. The entries that the policy fixes are not there to be typed over.
+func (f Cluster) ShowUnder(rules policy.Definition, spec compute.Spec) Cluster {
+	own := f.Show(rules.Strip(spec))
+	f = f.Show(spec)
+	f.SparkConf, f.Env, f.Tags = own.SparkConf, own.Env, own.Tags
 	return f
 }
 
@@ -121,10 +134,18 @@ func ReadSpec(text string) compute.Draft {
 func (f Cluster) Draft() compute.Draft {
 	draft := ReadSpec(f.JSON)
 	if f.View == JSONView {
+		if trim(f.JSON) == "" {
+			draft.Problems.Add("json", "is empty; paste a spec, or write {} for every default")
+		}
 		return draft
 	}
 	spec, shown := &draft.Spec, f.Show(draft.Spec)
-	spec.SparkVersion = f.Runtime
+	spec.SparkVersion, spec.PolicyID = f.Runtime, f.PolicyID
+	if f.Mode != shown.Mode || f.SingleUser != shown.SingleUser {
+		if spec.DataSecurityMode, spec.SingleUserName = f.Mode, ""; f.Mode == string(compute.SingleUser) {
+			spec.SingleUserName = trim(f.SingleUser)
+		}
+	}
 	if f.Name != shown.Name {
 		spec.ClusterName = trim(f.Name)
 	}
@@ -157,8 +178,8 @@ func (f Cluster) Draft() compute.Draft {
 }
 
 func (f Cluster) readSize(draft *compute.Draft) {
-	draft.Spec.NumWorkers, draft.Spec.Autoscale, draft.Spec.IsSingleNode = 0, nil, false
 	if f.Shape == SingleNode {
+		draft.Spec = draft.Spec.WithWorkers(0)
 		return
 	}
 	workers, err := strconv.Atoi(trim(f.Workers))
@@ -166,5 +187,5 @@ func (f Cluster) readSize(draft *compute.Draft) {
 		draft.Problems.Add("num_workers", "must be a whole number from 1 to %d", compute.MaxWorkers)
 		workers = 1 // the other settings are still checked as those of a multi-node cluster
 	}
-	draft.Spec.NumWorkers = compute.Count(workers)
+	draft.Spec = draft.Spec.WithWorkers(workers)
 }

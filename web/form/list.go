@@ -4,7 +4,9 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
+	"stoker/internal/access"
 	"stoker/internal/compute"
 )
 
@@ -69,4 +71,18 @@ func (q Query) ClusterFilter() compute.Filter {
 // Filtered reports whether any of the cluster list's filters is set.
 func (q Query) Filtered() bool {
 	return slices.ContainsFunc([]string{"q", "tag", "policy", "mine", "state", "pinned"}, func(name string) bool { return q.Get(name) != "" })
+}
+
+// AuditFilter reads the audit log's parameters. Its days are in UTC.
+func (q Query) AuditFilter() access.EntryFilter {
+	filter := access.EntryFilter{Actor: trim(q.Get("actor")), Subject: q.Get("subject"), Search: trim(q.Get("q"))}
+	filter.BeforeID, _ = strconv.ParseInt(q.Get("before"), 10, 64)
+	filter.From, _ = time.Parse(time.DateOnly, q.Get("from"))
+	if last, err := time.Parse(time.DateOnly, q.Get("to")); err == nil {
+		filter.To = last.AddDate(0, 0, 1)
+	}
+	if outcome := q.Get("outcome"); outcome != "" {
+		filter.Refused = new(outcome == "refused")
+	}
+	return filter
 }

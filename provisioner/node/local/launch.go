@@ -18,10 +18,12 @@ import (
 
 // The files in a node's folder. Only workDir is the node's to see.
 const (
-	lockFile   = "alive"
-	groupFile  = "process-group"
-	outputFile = "agent.log"
-	workDir    = "work"
+	lockFile    = "alive"
+	groupFile   = "process-group"
+	briefedFile = "briefed" // the agent has been sent its bootstrap
+	outputFile  = "agent.log"
+	volumeLink  = "volume"
+	workDir     = "work"
 )
 
 // Launch implements node.Provider.
@@ -52,13 +54,10 @@ func (p *Provider) start(request node.Request) (group int, err error) {
 	}
 	bootstrap := node.Bootstrap{
 		NodeID: request.ID, Secret: request.Secret, Address: address(request.ID),
-		Server: filepath.Join(p.socketDir(), socketName), WorkDir: p.dir(request.ID, workDir),
+		Server: filepath.Join(p.socketDir(), socketName), WorkDir: p.dir(request.ID, workDir), SharedDir: p.volume(request.Volume),
 	}
-	if request.Volume != "" {
-		bootstrap.SharedDir = p.volume(request.Volume)
-		if err := os.MkdirAll(bootstrap.SharedDir, 0o700); err != nil {
-			return 0, err
-		}
+	if err := errors.Join(os.Symlink(request.Volume, p.dir(request.ID, volumeLink)), os.MkdirAll(bootstrap.SharedDir, 0o700)); err != nil {
+		return 0, err
 	}
 	command := []string{p.options.Executable, "agent"}
 	if p.options.Sandbox {
@@ -105,7 +104,7 @@ func (p *Provider) start(request node.Request) (group int, err error) {
 	if err := json.NewEncoder(stdin).Encode(bootstrap); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return group, err
 	}
-	return group, nil
+	return group, os.WriteFile(p.dir(request.ID, briefedFile), nil, 0o600)
 }
 
 // address gives a node a loopback address of its own where the system has more than one. Spark keys

@@ -56,7 +56,7 @@ func (p *process) hasExited() bool {
 // Open checks that nodes can run here, and adopts those that an earlier server left.
 func Open(ctx context.Context, options Options) (*Provider, error) {
 	p := &Provider{options: options, nodes: map[string]*process{}, onExit: func(string) {}}
-	if err := errors.Join(os.MkdirAll(p.dir(""), 0o700), makeReadableDir(p.socketDir())); err != nil {
+	if err := errors.Join(os.MkdirAll(p.dir(""), 0o700), os.MkdirAll(p.volume(""), 0o700), makeReadableDir(p.socketDir())); err != nil {
 		return nil, err
 	}
 	if err := p.checkSandbox(ctx); err != nil {
@@ -67,11 +67,11 @@ func Open(ctx context.Context, options Options) (*Provider, error) {
 		return nil, err
 	}
 	for _, folder := range folders {
-		if err := p.adopt(folder.Name()); err != nil {
+		if err := p.adopt(ctx, folder.Name()); err != nil {
 			return nil, fmt.Errorf("adopt node %s: %w", folder.Name(), err)
 		}
 	}
-	return p, nil
+	return p, p.sweepVolumes()
 }
 
 func (p *Provider) dir(id string, more ...string) string {
@@ -107,7 +107,7 @@ func (p *Provider) Listen(ctx context.Context) (net.Listener, error) {
 	return socket, os.Chmod(path, 0o666) //nolint:gosec // the folder above keeps others out; nodes run as another account
 }
 
-func (p *Provider) adopt(id string) error {
+func (p *Provider) adopt(ctx context.Context, id string) error {
 	text, err := os.ReadFile(p.dir(id, groupFile))
 	group, _ := strconv.Atoi(string(text))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && group <= 1 {
@@ -117,7 +117,13 @@ func (p *Provider) adopt(id string) error {
 	if err != nil {
 		return err
 	}
-	return p.track(id, group)
+	if err := p.track(id, group); err != nil {
+		return err
+	}
+	if _, err := os.Stat(p.dir(id, briefedFile)); errors.Is(err, fs.ErrNotExist) {
+		return p.Destroy(ctx, id) // its launch was cut short, and will be repeated
+	}
+	return nil
 }
 
 // track lists a node, and waits in the background for its lock to come free.
@@ -177,7 +183,7 @@ func (p *Provider) Destroy(ctx context.Context, id string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := removeAll(p.dir(id)); err != nil {
+	if err := errors.Join(removeAll(p.dir(id)), p.sweepVolumes()); err != nil {
 		return err
 	}
 	p.mu.Lock()
@@ -188,9 +194,25 @@ func (p *Provider) Destroy(ctx context.Context, id string) error {
 
 func (p *Provider) volume(name string) string { return filepath.Join(p.options.Dir, "volumes", name) }
 
-// RemoveVolume implements node.Provider.
-func (p *Provider) RemoveVolume(_ context.Context, name string) error {
-	return removeAll(p.volume(name))
+// sweepVolumes removes the volumes that no node's folder links to.
+func (p *Provider) sweepVolumes() error {
+	// Volumes are listed first, and a node links to its volume before making it.
+	volumes, err := os.ReadDir(p.volume(""))
+	nodes, nodesErr := os.ReadDir(p.dir(""))
+	if err := errors.Join(err, nodesErr); err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, folder := range nodes {
+		name, _ := os.Readlink(p.dir(folder.Name(), volumeLink))
+		used[name] = true
+	}
+	for _, volume := range volumes {
+		if !used[volume.Name()] {
+			err = errors.Join(err, removeAll(p.volume(volume.Name())))
+		}
+	}
+	return err
 }
 
 // removeAll removes a folder in which user code may have taken its own permissions away.

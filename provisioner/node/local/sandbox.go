@@ -16,7 +16,7 @@ import (
 // Where things are inside a sandbox.
 const (
 	insideWorkDir    = "/local_disk0"
-	insideSharedDir  = "/shared"
+	insideSharedDir  = "/tmp"
 	insideSocketDir  = "/run/stoker"
 	insideExecutable = "/run/bin/stoker"
 )
@@ -65,12 +65,9 @@ func expose(how, source, target string) []string {
 // command that starts the agent there.
 func (p *Provider) sandboxed(request node.Request, bootstrap *node.Bootstrap) ([]string, error) {
 	work := p.dir(request.ID, workDir)
-	writables := [][2]string{{work, insideWorkDir}, {work + "/tmp", "/tmp"}, {work + "/shm", "/dev/shm"}}
-	if bootstrap.SharedDir != "" {
-		writables = append(writables, [2]string{bootstrap.SharedDir, insideSharedDir})
-		bootstrap.SharedDir = insideSharedDir
-	}
-	bootstrap.WorkDir, bootstrap.Server, bootstrap.Isolated = insideWorkDir, filepath.Join(insideSocketDir, socketName), true
+	writables := [][2]string{{work, insideWorkDir}, {work + "/shm", "/dev/shm"}, {bootstrap.SharedDir, insideSharedDir}}
+	bootstrap.WorkDir, bootstrap.SharedDir = insideWorkDir, insideSharedDir
+	bootstrap.Server, bootstrap.Isolated = filepath.Join(insideSocketDir, socketName), true
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {
 		uid, gid, bootstrap.Account = nobody, nobody, nobody
@@ -98,9 +95,10 @@ func (p *Provider) sandboxed(request node.Request, bootstrap *node.Bootstrap) ([
 	args = append(args, expose("--ro-bind", p.options.Executable, insideExecutable)...)
 	args = append(args, expose("--ro-bind", p.socketDir(), insideSocketDir)...)
 
+	// The account is named for the node, since a JVM keeps its counters under that name in /tmp, which nodes share.
 	hostsOfHost, _ := os.ReadFile("/etc/hosts")
 	for name, text := range map[string]string{
-		"passwd": fmt.Sprintf("spark:x:%d:%d::%s:/bin/sh\n", uid, gid, insideWorkDir),
+		"passwd": fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", hostname, uid, gid, insideWorkDir),
 		"group":  fmt.Sprintf("spark:x:%d:\n", gid),
 		"hosts":  fmt.Sprintf("%s %s\n%s", bootstrap.Address, hostname, hostsOfHost),
 	} {

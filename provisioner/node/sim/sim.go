@@ -94,9 +94,6 @@ func (w *World) List(context.Context) (map[string]node.Instance, error) {
 	return instances, err
 }
 
-// RemoveVolume implements node.Provider.
-func (*World) RemoveVolume(context.Context, string) error { return nil }
-
 // OnExit implements node.Provider. The function also hears of reports, as the hub's listener would.
 func (w *World) OnExit(notify func(id string)) {
 	w.mu.Lock()

@@ -3,47 +3,25 @@ package clusters
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/provisioner/audit"
 	"stoker/provisioner/logs"
+	"stoker/provisioner/secrets"
 	"stoker/store"
 )
 
-// Endpoint is where a gateway sends a call, with the secrets that the port there asks for.
-type Endpoint struct {
-	NodeID  string
-	Secrets compute.Secrets
-}
-
-// Attach returns the driver on which the actor's code is to run. It waits for a cluster that is starting.
-func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
-	changed, cancel := s.Changes(id)
-	defer cancel()
-	for {
-		detail, err := read(ctx, s, actor, access.RunCode, id, loadDetail)
-		switch {
-		case err != nil:
-			return Endpoint{}, err
-		case detail.State.Serving():
-			return Endpoint{NodeID: detail.Run.Driver().ID, Secrets: detail.Run.Secrets}, nil
-		case !detail.State.Starting():
-			return Endpoint{}, fault.New(fault.WrongState, "Cluster %s is %s. %s", id, detail.State, detail.StateMessage)
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return Endpoint{}, ctx.Err()
-		}
-	}
-}
-
 const (
 	historyIdle       = 10 * time.Minute // after its last request, a history server stops
+	historyInUse      = 90 * time.Second // and for this long it makes way for no other
 	maxHistoryServers = 3
 )
+
+var errHistoryInUse = errors.New("every history server is in use")
 
 // UI says where a run's Spark UI is served: by its driver, or once it has ended by a history server.
 type UI struct {
@@ -57,19 +35,22 @@ type UI struct {
 
 // SparkUI finds a run's Spark UI, and has a history server started or kept for a run that has ended.
 func (s *Service) SparkUI(ctx context.Context, actor access.Actor, runID string) (UI, error) {
-	ui, err := store.Get(ctx, s.Store, func(tx *store.Tx) (ui UI, err error) {
+	ui, err := audit.Read(ctx, s.Log, audit.Act{Actor: actor, Action: "cluster.spark-ui", Target: runID}, func(tx *store.Tx) (ui UI, err error) {
 		if ui.Run, err = loadRun(tx, runID); err != nil {
 			return ui, err
 		}
-		if ui.Cluster, err = authorize(tx, actor, access.View, ui.Run.ClusterID); fault.Is(err, fault.NotFound) {
-			err = noSuchRun(runID)
+		if ui.Cluster, err = tx.Cluster(ui.Run.ClusterID); err != nil {
+			return ui, err
 		}
-		return ui, err
+		if !ui.Cluster.ShowsRun(actor, ui.Run.Engine) {
+			return ui, fault.Conceal(noSuchRun(runID))
+		}
+		return ui, secrets.CheckHeld(tx, actor, ui.Run.Engine) // its pages show plans, and errors, as they are
 	})
 	if err != nil {
 		return UI{}, err
 	}
-	ui.Secrets, ui.MayKill = ui.Run.Secrets, actor.Can(access.KillJobs, ui.Cluster)
+	ui.Secrets, ui.MayKill = ui.Run.Secrets, actor.Can(access.KillJobs, ui.Cluster) || ui.Run.UserID == actor.ID
 
 	switch driver := ui.Run.Driver(); {
 	case !ui.Run.EndedAt.IsZero():
@@ -90,7 +71,10 @@ func (s *Service) historyUI(ctx context.Context, ui UI) (UI, error) {
 	}
 	// Most requests write nothing: the deadline moves only once it is a minute old.
 	if time.Until(ui.Run.HistoryUntil) < historyIdle-time.Minute {
-		if err := s.wantHistory(ctx, ui.Run.ID); err != nil {
+		if err := s.wantHistory(ctx, ui.Run.ID); errors.Is(err, errHistoryInUse) {
+			ui.Waiting = fmt.Sprintf("The Spark UIs of %d other ended runs are in use, which is the limit.", maxHistoryServers)
+			return ui, nil
+		} else if err != nil {
 			return ui, err
 		}
 	}
@@ -109,7 +93,7 @@ func (s *Service) historyUI(ctx context.Context, ui UI) (UI, error) {
 func (s *Service) wantHistory(ctx context.Context, runID string) error {
 	var failure *compute.Termination
 	var changed []compute.Engine
-	err := s.Store.Write(ctx, func(tx *store.Tx) error {
+	err := s.Log.Store.Write(ctx, func(tx *store.Tx) error {
 		engine, err := tx.Engine(runID)
 		if err != nil {
 			return err
@@ -123,6 +107,9 @@ func (s *Service) wantHistory(ctx context.Context, runID string) error {
 		wanted, err := tx.EnginesWithHistory()
 		changed = append(wanted[min(len(wanted), maxHistoryServers):], engine)
 		for _, evicted := range changed[:len(changed)-1] {
+			if evicted.HistoryUntil.Sub(tx.Now) > historyIdle-historyInUse {
+				return errHistoryInUse
+			}
 			evicted.HistoryUntil = time.Time{}
 			err = errors.Join(err, tx.SaveEngine(evicted))
 		}

@@ -1,0 +1,54 @@
+package console
+
+import (
+	"encoding/csv"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/a-h/templ"
+	"github.com/labstack/echo/v4"
+
+	"stoker/handlers/auth"
+	"stoker/web"
+	"stoker/web/form"
+)
+
+func (h console) auditLog(c echo.Context) (templ.Component, error) {
+	filter := query(c).AuditFilter()
+	filter.Limit = form.PageSize + 1
+	entries, err := h.Audit.Entries(c.Request().Context(), auth.Actor(c), filter)
+	return web.AuditLog(h.frame(c), query(c), entries), err
+}
+
+// exportAudit streams every entry that matches, a page at a time.
+func (h console) exportAudit(c echo.Context) error {
+	filter := query(c).AuditFilter()
+	filter.Limit = 2000
+	out := csv.NewWriter(c.Response())
+	rows := [][]string{{"time", "actor", "action", "target", "refused", "detail"}}
+	for {
+		entries, err := h.Audit.Entries(c.Request().Context(), auth.Actor(c), filter)
+		if err != nil {
+			return err
+		}
+		c.Response().Header().Set("Content-Type", "text/csv; charset=utf-8")
+		c.Response().Header().Set("Content-Disposition", `attachment; filename="stoker-audit.csv"`)
+		for _, e := range entries {
+			rows = append(rows, []string{e.At.UTC().Format(time.RFC3339Nano), asText(e.Actor), e.Action, asText(e.Target), strconv.FormatBool(e.Refused), asText(e.Detail)})
+			filter.BeforeID = e.ID
+		}
+		if err := out.WriteAll(rows); err != nil || len(entries) < filter.Limit {
+			return err
+		}
+		rows = nil
+	}
+}
+
+// asText keeps a spreadsheet from taking what a user typed for a formula.
+func asText(cell string) string {
+	if trimmed := strings.TrimSpace(cell); trimmed != "" && strings.ContainsAny(trimmed[:1], "=+-@") {
+		return "'" + cell
+	}
+	return cell
+}

@@ -1,0 +1,142 @@
+package access
+
+import (
+	"slices"
+
+	"stoker/internal/fault"
+)
+
+// Level is a permission on an object, by its name in Databricks' API.
+type Level string
+
+// The levels. Each kind of object has some of them.
+const (
+	CanAttachTo Level = "CAN_ATTACH_TO"
+	CanRestart  Level = "CAN_RESTART"
+	CanManage   Level = "CAN_MANAGE"
+	CanUse      Level = "CAN_USE"
+	Read        Level = "READ"
+	Write       Level = "WRITE"
+	Manage      Level = "MANAGE"
+
+	// AdminLevel is above all others, and is never granted.
+	AdminLevel Level = "ADMIN"
+)
+
+var levelTexts = map[Level]struct{ label, description string }{
+	CanAttachTo: {"Can Attach To", "Run code, and see the metrics, events and Spark UI"},
+	CanRestart:  {"Can Restart", "Also start, restart and terminate"},
+	CanManage:   {"Can Manage", "Also edit, resize, delete, read all logs and set permissions"},
+	CanUse:      {"Can Use", "Create clusters under the policy"},
+	Read:        {"Read", "Read the secrets, put them in a spec, and use clusters that hold them"},
+	Write:       {"Write", "Also add, replace and delete secrets"},
+	Manage:      {"Manage", "Also set permissions and delete the scope"},
+	AdminLevel:  {"Admin", "Everything"},
+}
+
+// Label returns the level's name for people.
+func (l Level) Label() string { return levelTexts[l].label }
+
+// Description says what the level allows.
+func (l Level) Description() string { return levelTexts[l].description }
+
+// Kind is a kind of object that has permissions.
+type Kind struct {
+	Noun   string
+	Path   string  // in URLs and in the store
+	Type   string  // in the API's replies
+	Levels []Level // lowest first; each includes those before it
+}
+
+// The kinds.
+var (
+	Clusters = &Kind{"Cluster", "clusters", "cluster", []Level{CanAttachTo, CanRestart, CanManage}}
+	Policies = &Kind{"Policy", "cluster-policies", "cluster-policy", []Level{CanUse}}
+	Scopes   = &Kind{"Secret scope", "secret-scopes", "secret-scope", []Level{Read, Write, Manage}}
+)
+
+// KindAt returns the kind that a URL names.
+func KindAt(path string) (*Kind, error) {
+	for _, kind := range []*Kind{Clusters, Policies, Scopes} {
+		if kind.Path == path {
+			return kind, nil
+		}
+	}
+	return nil, fault.New(fault.NotFound, "Stoker has no permissions on %.50q.", path)
+}
+
+func (k *Kind) rank(level Level) int {
+	if level == AdminLevel {
+		return len(k.Levels)
+	}
+	return slices.Index(k.Levels, level)
+}
+
+// Missing is the error for an object that does not exist, in the words that Databricks clients look for.
+func (k *Kind) Missing(name string) error {
+	return fault.New(fault.NotFound, "%s %.100s does not exist", k.Noun, name)
+}
+
+// View is the action that any level allows.
+func (k *Kind) View() Action { return Action{"view", k.Levels[0]} }
+
+// Share is the action of reading or changing an object's permissions.
+func (k *Kind) Share() Action {
+	needs := k.Levels[len(k.Levels)-1]
+	if k == Policies {
+		needs = AdminLevel
+	}
+	return Action{"manage the permissions of", needs}
+}
+
+// Action is something done to an object, with the lowest level that allows it.
+type Action struct {
+	verb  string
+	needs Level
+}
+
+// What can be done to a cluster.
+var (
+	View      = Clusters.View()
+	RunCode   = Action{"run code on", CanAttachTo}
+	Start     = Action{"start", CanRestart}
+	Restart   = Action{"restart", CanRestart}
+	Terminate = Action{"terminate", CanRestart}
+	KillJobs  = Action{"kill jobs on", CanRestart}
+	Edit      = Action{"change", CanManage}
+	Oversee   = Action{"read these logs of", CanManage} // every user's logs and Spark UI
+	Delete    = Action{"delete", CanManage}
+	Pin       = Action{"pin or unpin", AdminLevel}
+)
+
+// What can be done to a policy.
+var (
+	UsePolicy    = Policies.View()
+	ManagePolicy = Action{"manage", AdminLevel}
+)
+
+// What can be done to a secret scope.
+var (
+	ReadSecrets  = Scopes.View()
+	WriteSecrets = Action{"write to", Write}
+	DeleteScope  = Action{"delete", Manage}
+)
+
+// Grants holds the level of each principal that has one directly, by id.
+type Grants map[int64]Level
+
+// ACL is an object's access list.
+type ACL struct {
+	Kind   *Kind
+	Key    string // what its grants are stored under
+	Name   string // what requests call it
+	Title  string // what people call it
+	Grants Grants
+	Gone   bool
+}
+
+// ACL makes an access list an Object by itself.
+func (acl ACL) ACL() ACL { return acl }
+
+// Object is anything that has permissions.
+type Object interface{ ACL() ACL }

@@ -1,0 +1,189 @@
+package clusters
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"stoker/internal/access"
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+	"stoker/internal/policy"
+	"stoker/provisioner/audit"
+	"stoker/provisioner/secrets"
+	"stoker/store"
+)
+
+// Endpoint is where a gateway sends a call, with the secrets that the port there asks for.
+type Endpoint struct {
+	NodeID  string
+	Secrets compute.Secrets
+	Mode    compute.AccessMode
+}
+
+const (
+	// activityStep is how stale an engine's last activity may be, so that most calls write nothing.
+	activityStep = 5 * time.Second
+	// workerPatience is how long a query waits for a worker that others hold, before its user is told.
+	workerPatience = 3 * time.Minute
+)
+
+// seat is the engine that an actor's code runs on. Its Run is zero if they have none yet.
+type seat struct {
+	cluster compute.Cluster
+	Run
+	runs []Run
+}
+
+// findSeat checks all that the actor needs to run code: the permission, the access mode and the secrets.
+func findSeat(tx *store.Tx, actor access.Actor, cluster compute.Cluster) (found seat, err error) {
+	if name := cluster.Spec.DedicatedTo(cluster.Creator); name != "" {
+		only := access.Ref{ID: cluster.CreatorID}
+		if cluster.Spec.SingleUserName != "" {
+			if only, err = dedicatee(tx, name); fault.Is(err, fault.Internal) {
+				return found, err
+			}
+		}
+		if !slices.Contains(actor.IDs(), only.ID) {
+			return found, fault.New(fault.Forbidden, "Only %s may run code on cluster %s.", name, cluster.ID)
+		}
+	}
+	if !cluster.State.Active() {
+		return found, fault.New(fault.WrongState, "Cluster %s is %s. %s", cluster.ID, cluster.State, cluster.StateMessage)
+	}
+	found.cluster = cluster
+	if found.runs, err = loadStart(tx, cluster); err != nil {
+		return found, err
+	}
+	for _, run := range found.runs {
+		if run.Serves(cluster) && (run.Blueprint.Mode != compute.Shared || run.UserID == actor.ID) {
+			found.Run = run
+		}
+	}
+	return found, secrets.CheckHeld(tx, actor, found.runs[0].Engine)
+}
+
+func (s *Service) seat(ctx context.Context, actor access.Actor, id string) (seat, error) {
+	return audit.Read(ctx, s.Log, audit.Act{Actor: actor, Action: "cluster.attach", Target: id}, func(tx *store.Tx) (seat, error) {
+		cluster, err := authorize(tx, actor, access.RunCode, id)
+		if err != nil {
+			return seat{}, err
+		}
+		return findSeat(tx, actor, cluster)
+	})
+}
+
+func (found seat) endpoint() Endpoint {
+	return Endpoint{NodeID: found.Driver().ID, Secrets: found.Secrets, Mode: found.Blueprint.Mode}
+}
+
+// Rejoin returns the driver that the actor already has, for a call that follows up on earlier work.
+// It starts nothing and waits for nothing. With none, the endpoint is zero.
+func (s *Service) Rejoin(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
+	found, err := s.seat(ctx, actor, id)
+	if err != nil || found.ReadyAt.IsZero() {
+		return Endpoint{}, err
+	}
+	return found.endpoint(), nil
+}
+
+// Attach returns the driver on which the actor's new work is to run, once it can. It waits for a cluster
+// that is starting, and in shared mode gets the actor an engine of their own and a share of the workers.
+func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
+	changed, cancel := s.Changes(id)
+	defer cancel()
+	var awaited string // the engine
+	var awaitedSince time.Time
+	for {
+		found, err := s.seat(ctx, actor, id)
+		switch {
+		case err != nil:
+			return Endpoint{}, err
+		case found.cluster.State.Starting():
+		case found.ID == "":
+			if err := found.failureOf(awaited); err != nil {
+				return Endpoint{}, err
+			}
+			if err := s.modify(ctx, actor, access.RunCode, "attach", id, (*change).claimEngine); err != nil {
+				return Endpoint{}, err
+			}
+			continue
+		default:
+			if err := s.noteActivity(ctx, found.Engine); err != nil || found.canWork() {
+				return found.endpoint(), err
+			}
+			if awaited != found.ID {
+				awaited, awaitedSince = found.ID, time.Now()
+			} else if found.Waiting && time.Since(awaitedSince) >= workerPatience {
+				return Endpoint{}, fault.New(fault.WrongState,
+					"You have waited %s for a worker of cluster %s, but all are busy with other users' work. Try again, or ask for more workers.",
+					compute.Period(workerPatience), id)
+			}
+		}
+		select {
+		case <-changed:
+		case <-time.After(activityStep):
+		case <-ctx.Done():
+			return Endpoint{}, ctx.Err()
+		}
+	}
+}
+
+// canWork reports whether the engine answers, and is not one of several with no worker of its own.
+func (found seat) canWork() bool {
+	hasWorker := slices.ContainsFunc(found.Nodes, func(n compute.Node) bool { return n.Role == compute.Worker && n.Phase == compute.Ready })
+	return !found.ReadyAt.IsZero() && (hasWorker || found.Blueprint.SingleNode || found.cluster.Drivers() == 1)
+}
+
+// failureOf says why an engine that was waited for has failed, or returns nil.
+func (found seat) failureOf(engineID string) error {
+	for _, run := range found.runs {
+		if run.ID == engineID && run.Failure != nil {
+			return fault.New(fault.WrongState, "Your engine on cluster %s failed to start. %s", run.ClusterID, run.Failure.Message)
+		}
+	}
+	return nil
+}
+
+func (s *Service) noteActivity(ctx context.Context, engine compute.Engine) error {
+	if time.Since(engine.ActiveAt) < activityStep {
+		return nil
+	}
+	defer s.Wake(engine.ClusterID)
+	return s.Log.Store.Write(ctx, func(tx *store.Tx) error {
+		engine, err := tx.Engine(engine.ID)
+		if engine.ActiveAt = tx.Now; err != nil {
+			return err
+		}
+		return tx.SaveEngine(engine)
+	})
+}
+
+// claimEngine gives the actor the engine that a shared cluster started with, or if that is taken, a new one.
+func (c *change) claimEngine() error {
+	found, err := findSeat(c.tx, c.actor, c.cluster)
+	if err != nil || found.ID != "" || !c.cluster.State.Serving() {
+		return err // another of the actor's calls was first, or the cluster is restarting
+	}
+	engine := found.runs[0].Engine
+	if engine.UserID != 0 || engine.Retired {
+		engine = engine.Sibling(c.tx.Now)
+		c.cluster.Footprint = engine.Blueprint.Footprint(c.cluster.Drivers()+1, c.cluster.Spec.Workers())
+		c.cluster.State, c.cluster.StateMessage = compute.Resizing, "Starting a driver for another user"
+		c.record(compute.EventResizing, compute.Details{Message: "Adding a driver for " + c.actor.Name + ", who gets a share of the workers."})
+		if err := cmp.Or(c.checkAddedDriver(), c.admit()); err != nil {
+			return err
+		}
+	}
+	engine.UserID, engine.ActiveAt, c.engine = c.actor.ID, c.tx.Now, &engine
+	return nil
+}
+
+func (c *change) checkAddedDriver() error {
+	p, err := currentPolicy(c.tx, c.cluster)
+	if broken := p.Rules().Check(policy.SubjectOf(c.Catalog, c.cluster)).Under(policy.DBUsPerHour); len(broken) > 0 {
+		return fault.New(fault.OverLimit, "Cluster %s cannot add a driver for you under its policy, %s: %s.", c.cluster.ID, p.Name, broken[0])
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package clusters
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"stoker/internal/access"
+	"stoker/internal/compute"
+	"stoker/provisioner/audit"
+	"stoker/store"
+)
+
+// Creation asks for a new cluster.
+type Creation struct {
+	Draft            compute.Draft
+	Source           compute.Source
+	NoStart          bool
+	IdempotencyToken string // a repeat with the same token gets the same cluster
+}
+
+const maxIdempotencyToken = 64
+
+// Create saves a cluster and, unless told not to, starts it.
+func (s *Service) Create(ctx context.Context, actor access.Actor, creation Creation) (id string, err error) {
+	if len(creation.IdempotencyToken) > maxIdempotencyToken {
+		creation.Draft.Problems.Add("idempotency_token", "must be at most %d characters", maxIdempotencyToken)
+	}
+	err = s.Log.Change(ctx, audit.Act{Actor: actor, Action: "cluster.create"}, func(tx *store.Tx, act *audit.Act) error {
+		if err := actor.RequireUser(); err != nil {
+			return err
+		}
+		earlier, err := tx.ClusterByToken(actor.ID, creation.IdempotencyToken)
+		if id = earlier.ID; !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		id = compute.NewClusterID(tx.Now)
+		c := &change{Service: s, tx: tx, actor: actor, cluster: compute.Cluster{
+			ID: id, Source: creation.Source, CreatorID: actor.ID, Creator: actor.Name, CreatedAt: tx.Now,
+			State: compute.Terminated, StateMessage: "Saved, and not started yet.", TerminatedAt: tx.Now,
+		}}
+		if err := c.setSpec(creation.Draft); err != nil {
+			return err
+		}
+		details := compute.Details{Attributes: new(c.cluster.Spec), Message: "Saved without starting."}
+		if !creation.NoStart {
+			details.Message = "Created " + compute.Shape(c.cluster.Spec.Workers()) + "."
+			if err := c.launch(compute.Pending); err != nil {
+				return err
+			}
+		}
+		c.record(compute.EventCreating, noting(details, c.cluster.Spec))
+		return errors.Join(c.save(act), tx.SaveClusterToken(id, creation.IdempotencyToken),
+			tx.SaveGrants(access.Clusters, id, access.Grants{actor.ID: access.CanManage}))
+	})
+	if err != nil {
+		return "", err
+	}
+	s.Wake(id)
+	return id, nil
+}
+
+// noting adds to an event the settings that have no effect, for those who never open the cluster's page.
+func noting(details compute.Details, spec compute.Spec) compute.Details {
+	var fields []string
+	for _, note := range spec.NoEffect() {
+		fields = append(fields, note.Field)
+	}
+	if len(fields) > 0 {
+		details.Message += " These have no effect: " + strings.Join(fields, ", ") + "."
+	}
+	return details
+}

@@ -1,0 +1,81 @@
+package provisioner_test
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"stoker/internal/access"
+	"stoker/internal/fault"
+	"stoker/provisioner/policies"
+	"stoker/provisioner/rig"
+)
+
+var (
+	// withoutActor are the methods that are how an actor comes to be, or that reveal nothing.
+	withoutActor = strings.Fields(`Identity.Authenticate Identity.Operator Identity.SessionLifetime Identity.SignIn Identity.SignInWith
+		Identity.SignOut Clusters.Changes Audit.Change Audit.Refused`)
+	// openToAll are for any signed-in user, and narrow what they return instead.
+	openToAll = strings.Fields(`Clusters.List Clusters.Room Identity.CreateToken Identity.Directory Identity.Principals Policies.List
+		Secrets.CreateScope Secrets.Scopes`)
+)
+
+// TestEveryUseCaseChecksItsActor calls each one, on an object that exists, as somebody with no right to it.
+// A new use case is in the test without being added, and fails it until it refuses.
+func TestEveryUseCaseChecksItsActor(t *testing.T) {
+	r := rig.New(t)
+	cluster, stranger := r.Running(`{}`), r.User("stranger")
+	policy, err := r.Policies.Create(t.Context(), r.Admin, policies.Draft{Name: "policy"})
+	require.NoError(t, err)
+	require.NoError(t, r.Secrets.CreateScope(t.Context(), r.Admin, "scope", false))
+
+	for name, subject := range map[string]struct {
+		service any
+		object  string
+	}{
+		"Clusters": {r.Clusters, cluster.ID}, "Permissions": {r.Permissions, cluster.ID}, "Policies": {r.Policies, policy.ID},
+		"Secrets": {r.Secrets, "scope"}, "Identity": {r.Identity, "admin"}, "Audit": {r.Audit, ""},
+	} {
+		for method, call := range reflect.ValueOf(subject.service).Methods() {
+			useCase := name + "." + method.Name
+			if call.Type().NumIn() < 2 || call.Type().In(1) != reflect.TypeFor[access.Actor]() {
+				require.Contains(t, withoutActor, useCase, "it takes no actor")
+				continue
+			}
+			if useCase == "Clusters.SparkUI" {
+				subject.object = cluster.EngineID
+			}
+			for _, actor := range []access.Actor{{}, stranger} {
+				results := call.Call(arguments(t.Context(), call.Type(), actor, subject.object))
+				err, _ := results[len(results)-1].Interface().(error)
+				denied := fault.Is(err, fault.Forbidden) || fault.Is(err, fault.Unauthenticated) || err != nil && fault.From(err).Concealed
+				mayBeOpen := actor.ID != 0 && slices.Contains(openToAll, useCase)
+				require.True(t, denied || mayBeOpen || useCase == "Identity.RevokeToken" && fault.Is(err, fault.NotFound), "%s as %q: %v", useCase, actor.Name, err)
+			}
+			if useCase == "Clusters.SparkUI" {
+				subject.object = cluster.ID
+			}
+		}
+	}
+}
+
+func arguments(ctx context.Context, signature reflect.Type, actor access.Actor, object string) []reflect.Value {
+	args := []reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(actor)}
+	for i := 2; i < signature.NumIn(); i++ {
+		arg := reflect.New(signature.In(i)).Elem()
+		switch {
+		case arg.Type() == reflect.TypeFor[string]():
+			arg.SetString(object)
+		case arg.Type() == reflect.TypeFor[*access.Kind]():
+			arg.Set(reflect.ValueOf(access.Clusters))
+		case arg.Kind() == reflect.Struct && arg.FieldByName("ClusterID").IsValid():
+			arg.FieldByName("ClusterID").SetString(object)
+		}
+		args = append(args, arg)
+	}
+	return args
+}

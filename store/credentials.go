@@ -1,0 +1,40 @@
+package store
+
+import "stoker/internal/access"
+
+var credentials = table[access.Credential]{"credentials", func(c *access.Credential) []column {
+	return []column{
+		{"id", &c.ID}, {"hash", &c.Hash}, {"kind", &c.Kind}, {"user_id", &c.UserID}, {nameOf("user_id"), &c.User}, {"comment", &c.Comment},
+		{"created_at", millis{&c.CreatedAt}}, {"expires_at", millis{&c.ExpiresAt}},
+	}
+}}
+
+const unexpired = "(expires_at = 0 OR expires_at > ?)"
+
+// Credential returns the unexpired credential of that kind whose secret has this hash.
+func (tx *Tx) Credential(kind access.CredentialKind, hash []byte) (access.Credential, error) {
+	return credentials.one(tx, "WHERE hash = ? AND kind = ? AND "+unexpired, hash, kind, tx.Now.UnixMilli())
+}
+
+// Credentials returns the unexpired credentials of one kind, newest first: a user's, or with 0 everyone's.
+func (tx *Tx) Credentials(kind access.CredentialKind, userID int64) ([]access.Credential, error) {
+	return credentials.list(tx, "WHERE ? IN (user_id, 0) AND kind = ? AND "+unexpired+" ORDER BY rowid DESC", userID, kind, tx.Now.UnixMilli())
+}
+
+// SaveCredential stores a credential.
+func (tx *Tx) SaveCredential(c access.Credential) error { return credentials.save(tx, &c) }
+
+// DeleteCredential removes a credential.
+func (tx *Tx) DeleteCredential(id string) error {
+	return tx.exec(`DELETE FROM credentials WHERE id = ?`, id)
+}
+
+// ForgetExpiredCredentials removes the credentials that no longer work.
+func (tx *Tx) ForgetExpiredCredentials() error {
+	return tx.exec(`DELETE FROM credentials WHERE NOT `+unexpired, tx.Now.UnixMilli())
+}
+
+// DeleteCredentials removes all of a user's credentials of one kind.
+func (tx *Tx) DeleteCredentials(kind access.CredentialKind, userID int64) error {
+	return tx.exec(`DELETE FROM credentials WHERE user_id = ? AND kind = ?`, userID, kind)
+}
