@@ -48,7 +48,7 @@ func (s *Service) CreateToken(ctx context.Context, actor access.Actor, request T
 			return fault.New(fault.OverLimit, "%s has %d API tokens, which is the limit. Revoke some first.", owner.Label(), maxTokens)
 		}
 		secret, token, err = issue(tx, access.APIToken, owner, request.Comment, request.Lifetime)
-		act.Target, act.Detail = token.ID, "For "+owner.Label()+": "+request.Comment
+		act.Target, act.Detail = token.ID, "For "+owner.Label()+". "+request.Comment
 		return err
 	})
 	return secret, token, err

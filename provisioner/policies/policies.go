@@ -92,7 +92,10 @@ func revise(tx *store.Tx, p *policy.Policy, d Draft) error {
 	p.Definition = definition(d, &problems)
 	p.Version++
 	_, ruleProblems := policy.Parse(p.Definition)
-	return append(problems, ruleProblems...).Err()
+	for _, problem := range ruleProblems {
+		problems.Add(problem.Field, "%s", problem.Message)
+	}
+	return problems.Err()
 }
 
 func definition(d Draft, problems *fault.Problems) string {
