@@ -19,7 +19,6 @@ linters:
     - revive
     - rowserrcheck
     - sqlclosecheck
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars
@@ -27,8 +26,16 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
     gosec:
-      # Launching processes and opening files by computed paths is what Stoker is for.
-      excludes: [G204, G304]
+      excludes:
+        - G104 # errcheck does this
+        - G101 # it takes every name with "secret" in it for one
+        - G117 # likewise
+        # Launching processes and opening files by computed paths is what Stoker is for.
+        - G122
+        - G204
+        - G304
+        - G703
+        - G710 # it cannot see that a redirect's target has been checked
     # Imports run down the table in docs/architecture.md.
     depguard:
       rules:

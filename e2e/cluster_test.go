@@ -173,9 +173,9 @@ func (s *server) killJVM(nodeID, class string) {
 	require.NoError(s.t, syscall.Kill(s.jvm(nodeID, class), syscall.SIGKILL))
 }
 
-func (c cluster) logMatches(node, name, text string) int {
+func (c cluster) logMatches(name, text string) int {
 	c.t.Helper()
 	var found struct{ Matches int }
-	c.observe("logs/read", url.Values{"node": {node}, "name": {name}, "search": {text}}, &found)
+	c.observe("logs/read", url.Values{"node": {"driver"}, "name": {name}, "search": {text}}, &found)
 	return found.Matches
 }

@@ -44,5 +44,5 @@ func TestServerKilledWhileStartingRunningAndTerminating(t *testing.T) {
 	require.Equal(t, "USER_REQUEST", c.await("TERMINATED").Termination.Code)
 	require.Empty(t, s.nodeProcesses())
 	require.Empty(t, s.nodeIDs())
-	require.Equal(t, 1, c.logMatches("driver", "log4j", "Successfully stopped SparkContext"), "its last lines arrived, once")
+	require.Equal(t, 1, c.logMatches("log4j", "Successfully stopped SparkContext"), "its last lines arrived, once")
 }

@@ -62,8 +62,8 @@ result = [spark.table("t").count(), spark.read.parquet("/tmp/relative").count()]
 	require.ErrorContains(t, err, "PATH_NOT_FOUND", "nor can the driver read the server's files")
 
 	t.Log("Spark is told who really calls")
-	require.Positive(t, c.logMatches("driver", "log4j", "ExecuteKey(admin,"))
-	require.Zero(t, c.logMatches("driver", "log4j", "claimed-by-the-client"))
+	require.Positive(t, c.logMatches("log4j", "ExecuteKey(admin,"))
+	require.Zero(t, c.logMatches("log4j", "claimed-by-the-client"))
 	for address, reason := range map[string]string{
 		strings.Replace(c.remote(), s.token, "wrong", 1): "UNAUTHENTICATED",
 		strings.Replace(c.remote(), c.id, "missing", 1):  "Cluster missing does not exist",
@@ -115,8 +115,8 @@ SparkSession.builder.master(%q).config("spark.ui.enabled", "false").getOrCreate(
 	submit.Dir, submit.Env = t.TempDir(), append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")
 	require.NoError(t, submit.Start())
 	defer func() { _ = submit.Process.Kill(); _ = submit.Wait() }()
-	eventually(t, "the master to refuse it", func() bool { return c.logMatches("driver", "master", "Expected SaslMessage") > 0 })
-	require.Equal(t, 1, c.logMatches("driver", "master", "Registered app"))
+	eventually(t, "the master to refuse it", func() bool { return c.logMatches("master", "Expected SaslMessage") > 0 })
+	require.Equal(t, 1, c.logMatches("master", "Registered app"))
 }
 
 func checkNoSecretIsLogged(t *testing.T, c cluster, client *python) {

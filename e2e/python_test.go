@@ -135,7 +135,7 @@ func addressesOf(nodes []nodeInfo) string {
 // startSlowShuffle returns once the query has written some of its shuffle data, and has more to do.
 func (c cluster) startSlowShuffle(client *python) {
 	c.t.Helper()
-	finished := func() int { return c.logMatches("driver", "log4j", "Finished task") }
+	finished := func() int { return c.logMatches("log4j", "Finished task") }
 	time.Sleep(time.Second) // for the lines of earlier queries to arrive
 	before := finished()
 	client.send(slowShuffle)

@@ -57,7 +57,7 @@ func TestSharedModeKeepsUsersApartAndFair(t *testing.T) {
 	_, err := a.onExecutor(`open("/tmp/first.txt", "w").write("private")`)
 	require.NoError(t, err)
 	a.send(longQuery, 80)
-	eventually(t, "the query to hold every slot", func() bool { return first.logMatches("driver", "log4j", "/80)") >= 2 })
+	eventually(t, "the query to hold every slot", func() bool { return first.logMatches("log4j", "/80)") >= 2 })
 
 	b := second.attach()
 	require.Equal(t, shuffleRows, b.sql(shuffleQuery))
@@ -89,7 +89,7 @@ func TestSharedModeKeepsUsersApartAndFair(t *testing.T) {
 
 	t.Log("taking the permission away ends a running query")
 	a.send(longQuery, 200)
-	eventually(t, "the query to run", func() bool { return first.logMatches("driver", "log4j", "/200)") >= 1 })
+	eventually(t, "the query to run", func() bool { return first.logMatches("log4j", "/200)") >= 1 })
 	require.NoError(t, c.send("PUT", "2.0/permissions/clusters/"+c.id, object{}, nil))
 	_, err = a.receive()
 	require.ErrorContains(t, err, "does not exist")
@@ -111,10 +111,10 @@ func TestNoIsolationModeWithSecrets(t *testing.T) {
 	require.NoError(t, s.call("2.0/secrets/acls/put", object{"scope": "vault", "principal": "user", "permission": "READ"}, nil))
 
 	t.Log("a secret reaches the code, and no log")
-	require.Equal(t, `"a `+value+` b"`, a.run(`result = spark.conf.get("spark.given")`))
+	require.Equal(t, `[["a `+value+` b"]]`, a.sql("select '${spark.given}'"))
 	_, err = a.onExecutor(`raise ValueError("leaked " + os.environ["GIVEN"])`)
 	require.ErrorContains(t, err, value)
-	eventually(t, "the error to be logged", func() bool { return c.logMatches("driver", "log4j", "leaked [REDACTED]") > 0 })
+	eventually(t, "the error to be logged", func() bool { return c.logMatches("log4j", "leaked [REDACTED]") > 0 })
 	require.NoError(t, filepath.WalkDir(s.dataDir, func(path string, entry os.DirEntry, _ error) error {
 		if onNode := strings.Contains(path, "/work/logs/") || strings.Contains(path, "/work/executors/"); entry != nil && entry.Type().IsRegular() && !onNode {
 			text, _ := os.ReadFile(path)
@@ -132,11 +132,11 @@ func TestNoIsolationModeWithSecrets(t *testing.T) {
 	t.Log("one engine, with a session and a scheduler pool for each user")
 	a.run(`spark.range(3).createTempView("mine")`)
 	a.send(longQuery, 25)
-	eventually(t, "the query to hold the slot", func() bool { return c.logMatches("driver", "log4j", "/25)") >= 1 })
+	eventually(t, "the query to hold the slot", func() bool { return c.logMatches("log4j", "/25)") >= 1 })
 	require.Equal(t, "[[45]]", b.sql("select sum(id) from range(0, 10, 1, 2)"))
 	secondDone := time.Now()
 	require.True(t, finishedAt(t, a).After(secondDone))
-	require.Positive(t, c.logMatches("driver", "log4j", "to pool user"))
+	require.Positive(t, c.logMatches("log4j", "to pool user"))
 	_, err = b.try(`spark.table("mine").count()`)
 	require.ErrorContains(t, err, "TABLE_OR_VIEW_NOT_FOUND")
 	require.Len(t, s.nodeIDs(), 2)

@@ -215,7 +215,7 @@ func (f *fixture) connect(who persona, method string, hold bool) (status func() 
 		request.Header.Set("X-Hold", "open")
 	}
 	transport := spark.PlainHTTP2()
-	response, err := transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request) //nolint:bodyclose // the caller ends the call
 	require.NoError(f.t, err)
 	return func() string {
 		defer transport.CloseIdleConnections()

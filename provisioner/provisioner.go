@@ -104,10 +104,10 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 	s.courier = &logs.Courier{Store: s.Store, Archive: archive, Destinations: o.LogDestinations}
 	s.Reconciler = &reconcile.Reconciler{
 		Store: s.Store, Provider: o.Provider, Agents: o.Agents, Runtimes: o.Runtimes, Limits: o.Limits,
-		StartedAt: time.Now(), Reveal: vault.Reveal, Purge: s.purge,
+		StartedAt: time.Now(), Reveal: vault.Reveal, Standing: clusters.Standing, Purge: s.purge,
 	}
 	s.Clusters = &clusters.Service{
-		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, MemoryMB: o.Provider.MemoryMB(), Agents: o.Agents,
+		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, MemoryMB: o.Provider.MemoryMB(), Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
 	if s.Identity, err = identity.New(ctx, s.Audit, o.Identity); err != nil {

@@ -16,10 +16,11 @@ const policyName = "(SELECT coalesce(max(name), '') FROM policies WHERE policies
 var clusters = table[compute.Cluster]{"clusters", func(c *compute.Cluster) []column {
 	return []column{
 		{"id", &c.ID}, {"spec", document{&c.Spec}}, {"version", &c.Version}, {"source", &c.Source},
-		{"creator_id", &c.CreatorID}, {creatorName, &c.Creator}, {"pinned", &c.Pinned}, {"deleted", &c.Deleted},
+		{"creator_id", &c.CreatorID}, {creatorName, &c.Creator}, {"author_id", &c.AuthorID}, {"only_for_id", &c.OnlyForID},
+		{"pinned", &c.Pinned}, {"deleted", &c.Deleted},
 		{policyName, &c.Policy}, {grantsOn(access.Clusters, "clusters.id"), document{&c.Grants}},
 		{"state", &c.State}, {"state_message", &c.StateMessage}, {"termination", document{&c.Termination}},
-		{"engine_id", &c.EngineID}, {"ready_workers", &c.ReadyWorkers},
+		{"engine_id", &c.EngineID}, {"ready_workers", &c.ReadyWorkers}, {"scaling", document{&c.Scaling}}, {"active_at", millis{&c.ActiveAt}},
 		{"nodes", &c.Footprint.Nodes}, {"cores", &c.Footprint.Cores}, {"memory_mb", &c.Footprint.MemoryMB},
 		{"dbu_per_hour", &c.Footprint.DBUPerHour}, {"price_per_hour", &c.Footprint.PricePerHour},
 		{"created_at", millis{&c.CreatedAt}}, {"started_at", millis{&c.StartedAt}}, {"terminated_at", millis{&c.TerminatedAt}},

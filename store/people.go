@@ -57,7 +57,7 @@ func (tx *Tx) Principals(f access.PrincipalFilter) ([]access.Principal, int, err
 	c.add("NOT deleted AND kind = ?", f.Kind)
 	c.addIf(f.ID != nil, "id = ?", f.ID)
 	c.addIf(f.Name != nil, "name = ?", f.Name)
-	c.addIf(f.DisplayName != nil, "display_name = ? COLLATE NOCASE", f.DisplayName)
+	c.addIf(f.DisplayName != nil, "iif(display_name = '', name, display_name) = ? COLLATE NOCASE", f.DisplayName)
 	c.addIf(f.ExternalID != nil, "external_id = ?", f.ExternalID)
 	c.addIf(f.Active != nil, "active = ?", f.Active)
 	c.addIf(f.Search != "", "instr(lower(name || ' ' || display_name), ?)", strings.ToLower(f.Search))

@@ -58,7 +58,7 @@ var charts = []chart{
 		[]series{{"heap_used_bytes", "Used", "1"}, {"heap_size_bytes", "Size", "rest"}}},
 	{"CPU", "In cores. A node may borrow the host's idle ones.", "count", false,
 		[]series{{"cpu_used_cores", "Used", "1"}, {"cpu_size_cores", "Size", "rest"}}},
-	{"Tasks", "Tasks that stay pending call for more workers.", "count", false,
+	{"Tasks", "Tasks that stay pending call for more workers. A line marks each change in their number.", "count", false,
 		[]series{{"tasks_active", "Active", "2"}, {"tasks_pending", "Pending", "3"}, {"task_slots", "Slots", "rest"}}},
 	{"Garbage collection", "Much above 100 ms a second for each JVM means that memory is short.", "time", false,
 		[]series{{"gc_seconds_per_second", "GC time", "3"}}},

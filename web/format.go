@@ -77,7 +77,7 @@ func percent[Number ~int | ~int64](part, whole Number) string {
 
 // nodeCount says how many nodes a cluster has, or while it grows how many of how many.
 func nodeCount(c compute.Cluster) string {
-	if c.State.Serving() && c.ReadyWorkers < c.Spec.Workers() {
+	if c.State.Serving() && c.ReadyWorkers < c.Workers() {
 		return fmt.Sprintf("%d of %d", 1+c.ReadyWorkers, c.Footprint.Nodes)
 	}
 	return strconv.Itoa(c.Footprint.Nodes)

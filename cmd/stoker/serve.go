@@ -115,7 +115,7 @@ func openProvider(ctx context.Context, c config) (*local.Provider, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the size of the host's memory (or set memory_mb): %w", err)
 		}
-		c.MemoryMB = int(host.Total>>20) * 7 / 8 //nolint:gosec // megabytes fit
+		c.MemoryMB = int(host.Total>>20) * 7 / 8
 	}
 	return local.Open(ctx, local.Options{
 		Dir: filepath.Join(c.DataDir, "local"), Executable: executable, MemoryMB: c.MemoryMB, Sandbox: c.Sandbox,

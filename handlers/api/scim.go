@@ -167,15 +167,21 @@ func (s scim) update(c echo.Context, change func(*access.Principal) error) error
 	return answerSCIM(c, http.StatusOK, wirePrincipal(c, p), err)
 }
 
-// replace clears the entitlements and members that a request leaves out. Its groups are the groups' to say.
+// replace clears the entitlements and members that a request leaves out. Directories send no groups,
+// or an empty list, to mean that the groups say who is in them.
 func (s scim) replace(c echo.Context) error {
 	attributes, err := decodeBody(c, &struct{}{})
 	if err != nil {
 		return err
 	}
 	return s.update(c, func(p *access.Principal) error {
+		groups := p.Groups
 		p.Entitlements, p.Members = nil, nil
-		return applyAll(p, "replace", attributes)
+		err := applyAll(p, "replace", attributes)
+		if len(p.Groups) == 0 {
+			p.Groups = groups
+		}
+		return err
 	})
 }
 

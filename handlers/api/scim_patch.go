@@ -29,6 +29,9 @@ func applyAll(p *access.Principal, op string, attributes compute.Fields) error {
 	return nil
 }
 
+// coreSchema may stand before an attribute's name.
+var coreSchema = regexp.MustCompile(`(?i)^urn:ietf:params:scim:schemas:core:2\.0:\w+:`)
+
 // selector matches a path such as members[value eq "7"].
 var selector = regexp.MustCompile(`(?i)^(members|groups|entitlements)\[value eq "?([^"]*)"?\]$`)
 
@@ -43,6 +46,7 @@ func (o operation) apply(p *access.Principal) error {
 		}
 		return applyAll(p, o.Op, attributes)
 	}
+	o.Path = coreSchema.ReplaceAllString(o.Path, "")
 	values, err := o.values()
 	if selected := selector.FindStringSubmatch(o.Path); selected != nil {
 		o.Path, values, err = selected[1], []string{selected[2]}, nil

@@ -28,11 +28,12 @@ func wireCluster(c compute.Cluster) compute.Fields {
 		StartTime         int64                `json:"start_time"`
 		LastRestartedTime int64                `json:"last_restarted_time,omitempty"`
 		TerminatedTime    int64                `json:"terminated_time,omitempty"`
+		LastActivityTime  int64                `json:"last_activity_time,omitempty"`
 		Pinned            bool                 `json:"is_pinned"`
 		Version           int                  `json:"spec_version"`
 	}{
 		c.ID, c.Source, c.Creator, c.State, c.StateMessage, c.Termination, c.DefaultTags(), c.Footprint.Cores, c.Footprint.MemoryMB,
-		millis(c.CreatedAt), millis(c.StartedAt), millis(c.TerminatedAt), c.Pinned, c.Version,
+		millis(c.CreatedAt), millis(c.StartedAt), millis(c.TerminatedAt), millis(c.ActiveAt), c.Pinned, c.Version,
 	}))
 	return fields
 }

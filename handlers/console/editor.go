@@ -58,6 +58,7 @@ func (h console) newCluster(c echo.Context) error {
 	}
 	spec := compute.Spec{
 		ClusterName: e.Actor.Name + "'s cluster", SparkVersion: e.Catalog.Runtimes[0].Key, NodeTypeID: e.Catalog.NodeTypes[0].ID, NumWorkers: 2,
+		AutoterminationMinutes: 120,
 	}
 	for spec.NumWorkers > 0 && e.Catalog.Footprint(spec).MemoryMB > e.Room.FreeMB {
 		spec.NumWorkers-- // the default should be one that starts
@@ -121,7 +122,13 @@ func redraw(c echo.Context, e web.Editor, action string) error {
 		}
 		return showSpec(c, e, http.StatusOK, spec)
 	case "reshape":
-		return showSpec(c, e, http.StatusOK, draft.Spec)
+		// What was typed stays. Only what depends on the choice follows it.
+		if fitting := e.Form.Show(e.Rules.Repair(e.Subject(draft.Spec))); fitting.Shape == e.Form.Shape && fitting.NodeType == e.Form.NodeType {
+			if e.Form.DriverType = fitting.DriverType; c.Request().Header.Get("HX-Trigger-Name") == "shape" {
+				e.Form.Workers, e.Form.MaxWorkers = fitting.Workers, fitting.MaxWorkers
+			}
+		}
+		return show(c, http.StatusOK, web.ClusterEditor(e))
 	}
 	e.Form = e.Form.ShowUnder(e.Rules, e.Rules.Fill(draft.Spec, false).Spec)
 	e.Form.View = action

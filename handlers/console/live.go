@@ -62,7 +62,7 @@ func (h console) live(render view, openFeed func(echo.Context) (feed, error)) ec
 		defer data.stop()
 		socket, err := h.upgrade(c)
 		if err != nil {
-			return nil //nolint:nilerr // the upgrader has answered
+			return nil // the upgrader has answered
 		}
 		defer socket.Close()
 		if err := h.stream(c, socket, render, data); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"stoker/handlers/auth"
+	"stoker/internal/compute"
 	"stoker/provisioner/clusters"
 	"stoker/web"
 )
@@ -36,13 +37,27 @@ func (h console) metricsFeed(c echo.Context) (feed, error) {
 			asked.Since, sentStep = time.UnixMilli(0), 0 // the cluster has started again, so the range has moved to another tier
 			return nil
 		}
+		marks, err := h.resizeMarks(c, history.From)
 		update["metrics"] = message{
-			"from": history.From.UnixMilli(), "to": history.To.UnixMilli(), "step": history.Step.Milliseconds(),
+			"marks": marks,
+			"from":  history.From.UnixMilli(), "to": history.To.UnixMilli(), "step": history.Step.Milliseconds(),
 			"since": asked.Since.UnixMilli(), "points": history.Points,
 		}
 		if sentTo, sentStep = history.To, history.Step; len(history.Points) > 0 {
 			asked.Since = history.Points[len(history.Points)-1].At
 		}
-		return nil
+		return err
 	}}, err
+}
+
+// resizeMarks returns the latest changes of size, for the chart of tasks.
+func (h console) resizeMarks(c echo.Context, from time.Time) (marks []message, err error) {
+	filter := compute.EventFilter{Types: []compute.EventType{compute.EventResizing}, From: from, Limit: 50}
+	page, err := h.Clusters.Events(c.Request().Context(), auth.Actor(c), c.Param("id"), filter)
+	for _, event := range page.Events {
+		if to := event.Details.TargetWorkers; to != nil {
+			marks = append(marks, message{"timestamp": event.At.UnixMilli(), "workers": *to})
+		}
+	}
+	return marks, err
 }

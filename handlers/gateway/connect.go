@@ -75,8 +75,9 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 	defer end(nil)
 	go g.recheck(r.WithContext(ctx), clusterID, end)
 
-	find := g.clusters.Rejoin
-	if begins {
+	body := bufio.NewReader(r.Body)
+	request, find := peek(body), g.clusters.Rejoin
+	if begins && (method != "ExecutePlan" || !request.tidiesUp()) {
 		find = g.clusters.Attach
 	}
 	endpoint, err := find(ctx, actor, clusterID)
@@ -86,10 +87,9 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 	if endpoint.NodeID == "" {
 		return fault.New(fault.WrongState, "Your session has ended with its driver on cluster %s. Start a new session.", clusterID)
 	}
-	body := bufio.NewReader(r.Body)
 	if endpoint.Mode == compute.NoIsolation && method == "ExecutePlan" {
 		g.pools.assign(ctx, spark.Session{
-			Host: endpoint.NodeID, Token: endpoint.Secrets.Connect, User: actor.Name, ID: peekSessionID(body), Transport: g.transport,
+			Host: endpoint.NodeID, Token: endpoint.Secrets.Connect, User: actor.Name, ID: request.sessionID(), Transport: g.transport,
 		})
 	}
 	g.proxy(w, r.WithContext(ctx), body, actor.Name, endpoint)

@@ -1,11 +1,8 @@
 package gateway
 
 import (
-	"bufio"
 	"context"
 	"sync"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"stoker/provisioner/spark"
 )
@@ -35,18 +32,4 @@ func (f *fairPools) assign(ctx context.Context, session spark.Session) {
 		f.done = map[[3]string]bool{}
 	}
 	f.done[key] = true
-}
-
-// peekSessionID returns the session that a request names in its first field, as every client's does, or "".
-func peekSessionID(body *bufio.Reader) string {
-	const frameHeader, uuidField = 5, 2 + 36
-	start, err := body.Peek(frameHeader + uuidField)
-	if err != nil {
-		return ""
-	}
-	if number, kind, _ := protowire.ConsumeTag(start[frameHeader:]); number != spark.SessionIDField || kind != protowire.BytesType {
-		return ""
-	}
-	id, _ := protowire.ConsumeString(start[frameHeader+1:])
-	return id
 }

@@ -27,11 +27,6 @@ func (a Actor) IDs() []int64 {
 	return ids
 }
 
-// GoesBy reports whether a name is the actor's, or one of its groups'.
-func (a Actor) GoesBy(name string) bool {
-	return slices.ContainsFunc(append([]Ref{a.Ref}, a.Groups...), func(r Ref) bool { return strings.EqualFold(r.Name, name) })
-}
-
 // Has reports whether the actor has an entitlement. Admins have all.
 func (a Actor) Has(entitlement Entitlement) bool {
 	return a.Admin() || slices.Contains(a.Entitlements, entitlement)

@@ -105,14 +105,14 @@ func (b Blueprint) ExecutorHeapMB() int {
 
 // ExecutorsPerWorker is one, unless the spec asks for executors with fewer cores than the node.
 func (b Blueprint) ExecutorsPerWorker() int {
-	if cores, ok := b.positiveSetting("spark.executor.cores"); ok {
+	if cores, ok := b.SparkConf.positive("spark.executor.cores"); ok {
 		return max(1, b.Worker.Cores/cores)
 	}
 	return 1
 }
 
-func (b Blueprint) positiveSetting(name string) (int, bool) {
-	n, err := strconv.Atoi(strings.TrimSpace(b.SparkConf[name]))
+func (s Settings) positive(name string) (int, bool) {
+	n, err := strconv.Atoi(strings.TrimSpace(s[name]))
 	return n, err == nil && n > 0
 }
 

@@ -3,6 +3,7 @@ package compute
 import (
 	"cmp"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +53,8 @@ type Cluster struct {
 	Source    Source
 	CreatorID int64
 	Creator   string
+	AuthorID  int64  // who last shaped what it runs, and so answers for the secrets that it names
+	OnlyForID int64  // in single-user mode, the user or group that may run code, whatever their name is now
 	Policy    string // the name of its policy, unless that has been deleted
 	Grants    access.Grants
 	Pinned    bool
@@ -62,6 +65,8 @@ type Cluster struct {
 	Termination  *Termination
 	EngineID     string // the engine that it last started with
 	ReadyWorkers int
+	Scaling      Scaling
+	ActiveAt     time.Time // when it last had work, or its idle timeout was set
 	Footprint    Footprint // of the spec, and of the drivers added for more users
 
 	CreatedAt    time.Time
@@ -83,7 +88,12 @@ func (c Cluster) ACL() access.ACL {
 }
 
 // Drivers returns how many drivers the cluster has, or with none running, starts with.
-func (c Cluster) Drivers() int { return max(1, c.Footprint.Nodes-c.Spec.Workers()) }
+func (c Cluster) Drivers() int { return max(1, c.Footprint.Nodes-c.Workers()) }
+
+// Admits reports whether the access mode lets the actor run code.
+func (c Cluster) Admits(actor access.Actor) bool {
+	return c.Spec.Mode() != SingleUser || slices.Contains(actor.IDs(), c.OnlyForID)
+}
 
 // Title returns the name, or the id of a cluster that has none.
 func (c Cluster) Title() string { return cmp.Or(strings.TrimSpace(c.Spec.ClusterName), c.ID) }

@@ -54,13 +54,19 @@ func NewEngine(clusterID string, blueprint Blueprint, now time.Time) Engine {
 // Sibling returns another engine like this one, for another user of the same cluster.
 func (e Engine) Sibling(now time.Time) Engine {
 	sibling := NewEngine(e.ClusterID, e.Blueprint, now)
-	sibling.StartID, sibling.Sealed = e.StartID, e.Sealed
+	sibling.StartID, sibling.Sealed, sibling.Runtime = e.StartID, e.Sealed, e.Runtime
 	return sibling
 }
 
 // Serves reports whether the engine is one of those that the cluster runs on now.
 func (e Engine) Serves(c Cluster) bool {
 	return c.State.Active() && e.StartID == c.EngineID && !e.Retired
+}
+
+// Retire lets the engine go while its cluster runs on, and returns the event that records why.
+func (e *Engine) Retire(c Cluster, why string, now time.Time) Event {
+	e.Retired = true
+	return c.Event(EventResizing, now, Details{Message: "The engine of " + e.User + " " + why + ", so it is retired and gives its share back."})
 }
 
 // NewSecrets returns fresh secrets.

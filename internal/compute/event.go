@@ -15,6 +15,7 @@ const (
 	EventEdited              EventType = "EDITED"
 	EventResizing            EventType = "RESIZING"
 	EventUpsizeCompleted     EventType = "UPSIZE_COMPLETED"
+	EventAutoscalingFailed   EventType = "AUTOSCALING_FAILED"
 	EventDecommissionStarted EventType = "DECOMMISSION_STARTED"
 	EventDecommissionEnded   EventType = "DECOMMISSION_ENDED"
 	EventNodesLost           EventType = "NODES_LOST"
@@ -30,7 +31,7 @@ const (
 // EventTypes lists every event type.
 var EventTypes = []EventType{
 	EventCreating, EventStarting, EventRestarting, EventRunning, EventTerminating, EventEdited,
-	EventResizing, EventUpsizeCompleted, EventDecommissionStarted, EventDecommissionEnded,
+	EventResizing, EventUpsizeCompleted, EventAutoscalingFailed, EventDecommissionStarted, EventDecommissionEnded,
 	EventNodesLost, EventAddNodesFailed, EventDriverNotResponding, EventDriverHealthy,
 	EventDriverUnavailable, EventSparkException, EventPinned, EventUnpinned,
 }

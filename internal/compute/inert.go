@@ -13,11 +13,8 @@ import (
 // NoEffect lists the settings that are accepted and kept but change nothing here, each with the
 // reason, so that none is ignored in silence.
 func (s Spec) NoEffect() (notes fault.Problems) {
-	if s.Autoscale != nil {
-		notes.Add("autoscale", "Stoker does not autoscale. The cluster stays at %s.", Plural(s.Workers(), "worker"))
-	}
-	if s.AutoterminationMinutes > 0 {
-		notes.Add("autotermination_minutes", "Stoker does not terminate idle clusters.")
+	if s.Autoscale != nil && s.Autoscale.MinWorkers == 0 {
+		notes.Add("autoscale.min_workers", "A running cluster keeps one worker.")
 	}
 	if s.SingleUserName != "" && s.Mode() != SingleUser {
 		notes.Add("single_user_name", "It counts only in the access mode SINGLE_USER.")

@@ -31,6 +31,9 @@ func NewLogConf(destination string) *LogConf {
 	if strings.HasPrefix(destination, "s3://") {
 		return &LogConf{S3: &LogTarget{Destination: destination}}
 	}
+	if strings.HasPrefix(destination, "/Volumes/") {
+		return &LogConf{Volumes: &LogTarget{Destination: destination}}
+	}
 	return &LogConf{DBFS: &LogTarget{Destination: destination}}
 }
 

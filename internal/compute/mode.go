@@ -44,6 +44,9 @@ const (
 func (s Spec) profile() string { return strings.TrimSpace(s.SparkConf[profileSetting]) }
 
 func (s Spec) heeds(setting string) bool {
+	if _, valid := s.SparkConf.positive(underuseSetting); setting == underuseSetting {
+		return valid && s.Autoscale != nil
+	}
 	return setting == logAccessSetting || setting == profileSetting && (s.profile() == "singleNode" || s.profile() == "serverless" && s.Mode() == Shared)
 }
 

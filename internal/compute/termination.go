@@ -11,6 +11,7 @@ type TerminationCode string
 // The reasons that Stoker gives.
 const (
 	UserRequest         TerminationCode = "USER_REQUEST"
+	Inactivity          TerminationCode = "INACTIVITY"
 	RuntimeUnavailable  TerminationCode = "INVALID_SPARK_IMAGE"
 	LaunchFailure       TerminationCode = "CONTAINER_LAUNCH_FAILURE"
 	SparkStartupFailure TerminationCode = "SPARK_STARTUP_FAILURE"
@@ -42,7 +43,7 @@ func (t *Termination) With(output string) *Termination {
 }
 
 // Failed reports whether nobody asked for this end.
-func (t *Termination) Failed() bool { return t != nil && t.Code != UserRequest }
+func (t *Termination) Failed() bool { return t != nil && t.Code != UserRequest && t.Code != Inactivity }
 
 // wireTermination is Databricks' form, which Stoker also stores and sends to itself.
 type wireTermination struct {
@@ -58,7 +59,7 @@ type wireTermination struct {
 func (t Termination) MarshalJSON() ([]byte, error) {
 	wire := wireTermination{Code: t.Code, Type: "SERVICE_FAULT"}
 	switch t.Code {
-	case UserRequest:
+	case UserRequest, Inactivity:
 		wire.Type = "SUCCESS"
 	case SparkStartupFailure, DriverOutOfMemory, SparkError:
 		wire.Type = "CLIENT_ERROR"

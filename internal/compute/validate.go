@@ -47,6 +47,8 @@ func (c Catalog) Validate(draft Draft) fault.Problems {
 	for _, name := range slices.Sorted(maps.Keys(v.spec.Other)) {
 		if feature := unsupported[name]; feature != "" && !isEmpty(v.spec.Other[name]) {
 			v.Add(name, "Stoker does not support %s; remove this field", feature)
+		} else if outer, _, dotted := strings.Cut(name, "."); dotted {
+			v.Add(name, "is a path, not a field; put it inside an object named %.80s", outer)
 		}
 	}
 	return v.Problems

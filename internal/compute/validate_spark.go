@@ -117,7 +117,7 @@ func (v *validation) coresFit(b Blueprint) {
 		if _, set := b.SparkConf[name]; !set {
 			continue
 		}
-		if cores, ok := b.positiveSetting(name); ok && cores <= available {
+		if cores, ok := b.SparkConf.positive(name); ok && cores <= available {
 			available = cores
 		} else {
 			v.Add("spark_conf."+name, "must be from 1 to %d on %s", available, b.Worker.ID)

@@ -54,7 +54,9 @@ func submitted(spec compute.Spec) map[string]attribute {
 		}
 	}
 	for name, raw := range spec.Fields() {
-		walk(name, raw)
+		if !strings.Contains(name, ".") { // it would pass for the field that it spells
+			walk(name, raw)
+		}
 	}
 	for _, kind := range []string{"dbfs", "volumes", "s3"} {
 		if destination, set := attributes["cluster_log_conf."+kind+".destination"]; set {
@@ -74,7 +76,6 @@ func (s Subject) attributes() map[string]attribute {
 	maps.Copy(attributes, sizeAttributes(most))
 	if spec.Autoscale != nil {
 		most = int(spec.Autoscale.MaxWorkers)
-		attributes[minWorkers] = attribute{text: strconv.Itoa(spec.Workers())}
 		delete(attributes, numWorkers)
 	}
 	if s.IsJob {
@@ -85,7 +86,7 @@ func (s Subject) attributes() map[string]attribute {
 		"spark_version":       {spec.SparkVersion, spec.SparkVersion == defaults.SparkVersion},
 		"node_type_id":        {spec.NodeTypeID, spec.NodeTypeID == defaults.NodeTypeID},
 		"driver_node_type_id": {spec.DriverNodeTypeID, spec.DriverNodeTypeID == spec.NodeTypeID},
-		"data_security_mode":  {string(spec.Mode()), spec.Mode() == compute.Shared},
+		accessMode:            {cmp.Or(spec.DataSecurityMode, string(spec.Mode())), spec.Mode() == compute.Shared},
 		"runtime_engine":      {cmp.Or(spec.RuntimeEngine, "STANDARD"), spec.RuntimeEngine == ""},
 		idleLimit:             {strconv.Itoa(int(spec.AutoterminationMinutes)), spec.AutoterminationMinutes == 0},
 		DBUsPerHour:           {text: numberText(math.Round(dbus*1e6) / 1e6)},
@@ -153,7 +154,7 @@ func allows(catalog compute.Catalog, path string, rule Rule, a attribute) bool {
 	switch {
 	case rule.Type == Forbidden:
 		return a.implied
-	case rule.Type == Blocklist && compute.HoldsSecret(a.text):
+	case compute.HoldsSecret(a.text) && (rule.Type == Blocklist || rule.Type == Regex && !strings.Contains(rule.Pattern, "secrets")):
 		return false // it could stand for anything
 	case path == idleLimit && a.text == "0" && rule.Type == Range && rule.Max != nil:
 		// Never is longer than any maximum, unless the author allowed it in so many words.
@@ -163,6 +164,9 @@ func allows(catalog compute.Catalog, path string, rule Rule, a attribute) bool {
 	}
 	resolved := meaning(catalog, path, a.text)
 	return rule.accepts(resolved, func(candidate, value string) bool {
+		if rule.Type == Blocklist && path == accessMode && (strings.HasPrefix(candidate, "LEGACY_") || strings.HasSuffix(candidate, "_AUTO")) {
+			return candidate == a.text // barring an old mode does not bar the one that stands in for it
+		}
 		candidate = meaning(catalog, path, candidate)
 		x, isNumber := number(candidate)
 		y, alsoNumber := number(value)
@@ -177,7 +181,7 @@ func meaning(catalog compute.Catalog, path, text string) string {
 		if runtime, ok := catalog.Runtime(text); ok && text != "" {
 			return runtime.Key
 		}
-	case path == "data_security_mode":
+	case path == accessMode:
 		return cmp.Or(string(compute.ModeNamed(text)), text)
 	case path == "cluster_log_conf.type":
 		return strings.ToUpper(text)

@@ -28,15 +28,11 @@ func (e editor) set(path, text string) {
 	switch path {
 	case "cluster_log_conf.type": // it follows from the path
 	case "cluster_log_conf.region":
-		e.set("cluster_log_conf.s3.region", text)
-	case "cluster_log_conf.path":
-		kind := "dbfs"
-		if strings.HasPrefix(text, "s3://") {
-			kind = "s3"
-		} else if strings.HasPrefix(text, "/Volumes/") {
-			kind = "volumes"
+		if conf := e.draft().Spec.ClusterLogConf; conf != nil && conf.S3 != nil {
+			conf.S3.Region, e.root["cluster_log_conf"] = text, conf
 		}
-		e.root["cluster_log_conf"] = map[string]any{kind: map[string]any{"destination": text}}
+	case "cluster_log_conf.path":
+		e.root["cluster_log_conf"] = compute.NewLogConf(text)
 	default:
 		if strings.HasPrefix(path, "spark_conf.") {
 			e.remove(path) // it may stand under its other name

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,11 @@ func (d Definition) Fill(spec compute.Spec, defaults bool) compute.Draft {
 			edit.set(path, value)
 		}
 	}
-	return edit.draft()
+	draft := edit.draft()
+	if scale := draft.Spec.Autoscale; spec.Autoscale == nil && scale != nil && scale.MaxWorkers == 0 {
+		scale.MaxWorkers = compute.Count(draft.Spec.Workers()) // the policy gave only a minimum
+	}
+	return draft
 }
 
 func (r Rule) preset(defaults bool) (string, bool) {
@@ -45,11 +50,25 @@ func (d Definition) Prefill(s Subject) compute.Spec {
 			edit.set(path, value)
 		}
 	}
+	if _, fixedSize := d[numWorkers].preset(true); !fixedSize {
+		d.prefillRange(edit)
+	}
 	s.Spec = edit.draft().Spec
 	if _, ruled := d["driver_node_type_id"]; !ruled {
 		s.Spec.DriverNodeTypeID = ""
 	}
 	return d.Repair(s)
+}
+
+// prefillRange has a spec autoscale if the definition gives a maximum to autoscale to.
+func (d Definition) prefillRange(edit editor) {
+	if most, has := d[maxWorkers].preset(true); has {
+		least, _ := d[minWorkers].preset(true)
+		edit.remove(numWorkers)
+		edit.remove("is_single_node")
+		edit.set(minWorkers, cmp.Or(least, "1"))
+		edit.set(maxWorkers, most)
+	}
 }
 
 // Repair changes what a cluster must change to comply, and no more. What it cannot know, such as the
@@ -94,7 +113,7 @@ func (d Definition) remedy(s Subject, path string, rule Rule) (string, bool) {
 		for _, t := range s.Catalog.NodeTypes {
 			candidates = append(candidates, t.ID)
 		}
-	case path == "data_security_mode":
+	case path == accessMode:
 		candidates = append(candidates, string(compute.Shared), string(compute.SingleUser), string(compute.NoIsolation))
 	case rule.Type == Allowlist:
 		candidates = append(candidates, rule.Values...)
@@ -120,7 +139,7 @@ func (d Definition) repairSize(s Subject) compute.Spec {
 	}
 	if scale := original.Autoscale; scale != nil {
 		for _, most := range nearest(int(scale.MaxWorkers)) {
-			for _, least := range []int{min(original.Workers(), most), 1, most} {
+			for _, least := range []int{min(original.Workers(), most), 1, most, 0} {
 				spec := original
 				if spec.Autoscale = (&compute.Autoscale{MinWorkers: compute.Count(least), MaxWorkers: compute.Count(most)}); most > 0 && fits(spec) {
 					return spec

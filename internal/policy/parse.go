@@ -36,10 +36,13 @@ func Parse(text string) (definition Definition, problems fault.Problems) {
 	if err != nil {
 		return definition, fault.Problems{{Field: "definition", Message: err.Error()}}
 	}
+	written := countKeys(text)
 	for _, path := range slices.Sorted(maps.Keys(rules)) {
 		rule, err := parseRule(rules[path])
 		if _, twice := definition[canonical(path)]; twice {
 			err = fmt.Errorf("is a second rule for %s", canonical(path))
+		} else if written[path] > 1 {
+			err = errors.New("has two rules; an attribute takes one")
 		}
 		if err != nil {
 			problems.Add("definition."+path, "%v", err)
@@ -48,6 +51,22 @@ func Parse(text string) (definition Definition, problems fault.Problems) {
 		definition[canonical(path)] = rule
 	}
 	return definition, problems
+}
+
+// countKeys says how often an object has each key, which decoding hides by keeping only the last.
+func countKeys(text string) map[string]int {
+	counts := map[string]int{}
+	_, members, _ := strings.Cut(text, "{")
+	decoder := json.NewDecoder(strings.NewReader("{" + members))
+	_, _ = decoder.Token()
+	for decoder.More() {
+		key, _ := decoder.Token()
+		if decoder.Decode(new(json.RawMessage)) != nil {
+			break
+		}
+		counts[fmt.Sprint(key)]++
+	}
+	return counts
 }
 
 // scalar is a string, a number or a boolean, as text.
@@ -90,6 +109,9 @@ func parseRule(raw json.RawMessage) (Rule, error) {
 		return rule, fmt.Errorf("there is no type %.40q; choose fixed, forbidden, allowlist, blocklist, regex, range or unlimited", w.Type)
 	}
 
+	if fields, _ := compute.ParseFields(raw); rule.Type == Range && (string(fields["minValue"]) == "null" || string(fields["maxValue"]) == "null") {
+		return rule, errors.New("a range's bounds are numbers, not null; leave one out for no bound")
+	}
 	isList := rule.Type == Allowlist || rule.Type == Blocklist
 	for _, part := range []struct {
 		name           string

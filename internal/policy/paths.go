@@ -21,6 +21,7 @@ const (
 	minWorkers = "autoscale.min_workers"
 	maxWorkers = "autoscale.max_workers"
 	idleLimit  = "autotermination_minutes"
+	accessMode = "data_security_mode"
 )
 
 func anyOf(patterns string) *regexp.Regexp {
@@ -34,8 +35,9 @@ var (
 	booleanPath = anyOf(`is_single_node use_ml_runtime enable_(elastic_disk|local_disk_encryption) workload_type\.clients\.(jobs|notebooks)
 		gcp_attributes\.use_preemptible_executors`)
 	textPath = anyOf(`cluster_name cluster_type spark_version (driver_)?(node_type_id|instance_pool_id) runtime_engine data_security_mode
-		single_user_name kind (spark_conf|spark_env_vars|custom_tags)\..+ (aws|azure|gcp)_attributes\.[\w.]+ docker_image\.(url|basic_auth\.(username|password))
-		cluster_log_conf\.(type|path|region|(dbfs|volumes|s3)\.\w+) ssh_public_keys\.(\d{1,3}|\*) init_scripts\.(\d{1,3}|\*)\.\w+\.\w+`)
+		single_user_name kind (spark_conf|spark_env_vars|custom_tags)\..+ (aws|azure|gcp)_attributes(\.[a-z]\w*)+ docker_image\.(url|basic_auth\.(username|password))
+		cluster_log_conf\.(type|path|region|(dbfs|volumes|s3)\.\w+) ssh_public_keys\.(\d{1,3}|\*)
+		init_scripts\.(\d{1,3}|\*)\.(abfss|dbfs|file|gcs|s3|volumes|workspace)\.\w+`)
 	// objectPath can only be forbidden.
 	objectPath = anyOf(`autoscale spark_conf spark_env_vars custom_tags (aws|azure|gcp)_attributes docker_image cluster_log_conf ssh_public_keys
 		init_scripts(\.(\d{1,3}|\*)(\.\w+)?)?`)
@@ -104,12 +106,19 @@ func (d Definition) Warnings(catalog compute.Catalog) (warnings fault.Problems) 
 		switch {
 		case !matchesAField(path, rule):
 			warnings.Add(path, "matches no field of a cluster, so this rule does nothing")
+		case strings.Contains(path, "*") && !hasWildcard(path):
+			warnings.Add(path, "a * stands only for a whole name or index, so this rule is for a name with a * in it")
 		case offered[path] != nil && rule.Type != Forbidden && !slices.ContainsFunc(offered[path], accepted):
 			warnings.Add(path, "accepts nothing that this server offers, so no cluster can comply")
 		case rule.Default != nil && !rule.limiting():
 			warnings.Add(path, "a %s rule has no use for a default", rule.Type)
 		case rule.Default != nil && !accepted(*rule.Default):
 			warnings.Add(path, "its default, %s, breaks the rule", *rule.Default)
+		case rule.Type == Fixed && !isSizePath(path):
+			field := steps(path)[0]
+			if refused := catalog.Validate(Definition{path: rule}.Fill(compute.Spec{NumWorkers: 1}, false)); refused.Has(field) && !slices.Contains(mapFields, field) {
+				warnings.Add(path, "fixes a value that this server refuses, so no cluster can comply")
+			}
 		}
 	}
 	return warnings

@@ -61,6 +61,11 @@ func TestRules(t *testing.T) {
 			[]string{`"num_workers": 5`, `"autoscale": {"min_workers": 2, "max_workers": 8}`}, []string{`"num_workers": 1`, `"num_workers": 9`},
 		},
 		{`"dbus_per_hour": {"type": "range", "maxValue": 1}`, []string{`"num_workers": 3`}, []string{`"num_workers": 4`, `"autoscale": {"min_workers": 1, "max_workers": 4}`}},
+		{`"custom_tags.a": {"type": "regex", "pattern": "[^;]*"}`, nil, []string{`"custom_tags.a": "b"`, `"custom_tags": {"a": "{{secrets/s/k}}"}`}},
+		{
+			`"data_security_mode": {"type": "blocklist", "values": ["LEGACY_TABLE_ACL", "DATA_SECURITY_MODE_DEDICATED"]}`, []string{``, `"data_security_mode": "USER_ISOLATION"`},
+			[]string{`"data_security_mode": "LEGACY_TABLE_ACL"`, `"data_security_mode": "SINGLE_USER"`},
+		},
 		{`"cluster_type": {"type": "fixed", "value": "job"}`, nil, []string{``, `"cluster_type": "job"`}},
 		{`"spark_version": {"type": "allowlist", "values": ["auto:prev-lts", "auto:latest-lts"]}`, []string{``, `"spark_version": "4.1.x-scala2.13"`}, []string{`"spark_version": "7"`}},
 		{`"spark_version": {"type": "regex", "pattern": "4\\..*"}`, []string{`"spark_version": "auto:latest-lts"`}, nil},
@@ -110,12 +115,15 @@ func TestRepairChangesTheLeast(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	_, problems := policy.Parse(`{"a": {"type": "rnage"}, "b": {"type": "range", "maxvalu": 1}, "c": {"type": "regex", "pattern": "a)|(b"},
-		"d": {"type": "fixed"}, "e": 7, "f": {"type": "range", "minValue": 2, "maxValue": 1}, "g": {"type": "allowlist", "values": [], "maxValue": 1}}`)
-	require.Len(t, problems, 7)
+		"d": {"type": "fixed"}, "e": 7, "f": {"type": "range", "minValue": 2, "maxValue": 1}, "g": {"type": "allowlist", "values": [], "maxValue": 1},
+		"h": {"type": "range", "maxValue": null}, "i": {"type": "forbidden"}, "i": {"type": "unlimited"}}`)
+	require.Len(t, problems, 9)
 
 	warnings := rules(t, `{"num_worker": {"type": "fixed", "value": 1}, "node_type_id": {"type": "allowlist", "values": ["i3.xlarge"]},
-		"num_workers": {"type": "range", "maxValue": 2, "defaultValue": 3}, "aws_attributes.zone_id": {"type": "unlimited"}}`).Warnings(catalog)
-	require.Equal(t, []string{"node_type_id", "num_worker", "num_workers"}, paths(warnings))
+		"num_workers": {"type": "range", "maxValue": 2, "defaultValue": 3}, "aws_attributes.zone_id": {"type": "unlimited"},
+		"aws_attributes.99999999999": {"type": "fixed", "value": 1}, "docker_image.url": {"type": "fixed", "value": "a"},
+		"spark_conf.fs.azure.*": {"type": "forbidden"}}`).Warnings(catalog)
+	require.Equal(t, []string{"aws_attributes.99999999999", "docker_image.url", "node_type_id", "num_worker", "num_workers", "spark_conf.fs.azure.*"}, paths(warnings))
 	for _, family := range policy.Families {
 		require.Empty(t, rules(t, family.Definition).Warnings(catalog), family.ID)
 	}

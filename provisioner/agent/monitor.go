@@ -45,7 +45,7 @@ func (m *monitor) run(ctx context.Context) {
 	go m.reapPython(ctx)
 	go m.followDisk(ctx)
 	go m.followLoad(ctx)
-	m.whenDue(ctx, func(n spark.Node) {
+	m.whenDue(ctx, func(n spark.Node) bool { return n.Watched }, func(n spark.Node) {
 		select {
 		case m.samples <- m.sample(n):
 		case <-time.After(watchedInterval / 2): // the server is away
@@ -53,14 +53,14 @@ func (m *monitor) run(ctx context.Context) {
 	})
 }
 
-// whenDue calls measure every second while somebody watches, and otherwise every ten.
-func (m *monitor) whenDue(ctx context.Context, measure func(spark.Node)) {
+// whenDue calls measure every second while it is urgent, and otherwise every ten.
+func (m *monitor) whenDue(ctx context.Context, urgent func(spark.Node) bool, measure func(spark.Node)) {
 	ticker := time.NewTicker(watchedInterval)
 	defer ticker.Stop()
 	for ticks := 0; ctx.Err() == nil; ticks++ {
 		<-ticker.C
 		n := m.supervisor.Spark()
-		if n.Role != "" && n.Role != compute.History && (n.Watched || ticks%int(idleInterval/watchedInterval) == 0) {
+		if n.Role != "" && n.Role != compute.History && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
 			measure(n)
 		}
 	}
@@ -118,7 +118,7 @@ func (m *monitor) sample(n spark.Node) node.Sample {
 func (m *monitor) followLoad(ctx context.Context) {
 	var appID string
 	var askedAt time.Time
-	m.whenDue(ctx, func(n spark.Node) {
+	m.whenDue(ctx, func(n spark.Node) bool { return n.Watched || n.Autoscales }, func(n spark.Node) {
 		if n.Role != compute.Driver || !m.supervisor.Report().Ready {
 			return
 		}
@@ -127,8 +127,15 @@ func (m *monitor) followLoad(ctx context.Context) {
 		if appID == "" {
 			appID, _ = n.AppID(ctx)
 		}
-		load, _ := n.Load(ctx, appID) // a gap in the chart is the truth
-		m.load.Store(&load)
+		load, err := n.Load(ctx, appID)
+		m.load.Store(&load) // after a failure, a gap in the chart is the truth
+		if n.Autoscales && err == nil {
+			var tasks float64
+			for _, values := range load {
+				tasks += values[compute.TasksActive] + values[compute.TasksPending]
+			}
+			m.supervisor.update(func(r *node.Report) { r.Tasks = int(tasks) })
+		}
 		if time.Since(askedAt) >= idleInterval/2 { // it briefly stops the driver's threads
 			askedAt = time.Now()
 			busy, err := n.Busy(ctx, appID)

@@ -1,7 +1,6 @@
 package clusters
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
-	"stoker/internal/policy"
 	"stoker/provisioner/audit"
 	"stoker/provisioner/secrets"
 	"stoker/store"
@@ -38,21 +36,12 @@ type seat struct {
 
 // findSeat checks all that the actor needs to run code: the permission, the access mode and the secrets.
 func findSeat(tx *store.Tx, actor access.Actor, cluster compute.Cluster) (found seat, err error) {
-	if name := cluster.Spec.DedicatedTo(cluster.Creator); name != "" {
-		only := access.Ref{ID: cluster.CreatorID}
-		if cluster.Spec.SingleUserName != "" {
-			if only, err = dedicatee(tx, name); fault.Is(err, fault.Internal) {
-				return found, err
-			}
-		}
-		if !slices.Contains(actor.IDs(), only.ID) {
-			return found, fault.New(fault.Forbidden, "Only %s may run code on cluster %s.", name, cluster.ID)
-		}
+	if !cluster.Admits(actor) {
+		return found, fault.New(fault.Forbidden, "Only %s may run code on cluster %s.", cluster.Spec.DedicatedTo(cluster.Creator), cluster.ID)
 	}
-	if !cluster.State.Active() {
+	if found.cluster = cluster; !cluster.State.Active() {
 		return found, fault.New(fault.WrongState, "Cluster %s is %s. %s", cluster.ID, cluster.State, cluster.StateMessage)
 	}
-	found.cluster = cluster
 	if found.runs, err = loadStart(tx, cluster); err != nil {
 		return found, err
 	}
@@ -85,19 +74,25 @@ func (s *Service) Rejoin(ctx context.Context, actor access.Actor, id string) (En
 	if err != nil || found.ReadyAt.IsZero() {
 		return Endpoint{}, err
 	}
-	return found.endpoint(), nil
+	return found.endpoint(), s.noteActivity(ctx, found.Engine) // fetching a result is work too
 }
 
-// Attach returns the driver on which the actor's new work is to run, once it can. It waits for a cluster
-// that is starting, and in shared mode gets the actor an engine of their own and a share of the workers.
+// Attach returns the driver on which the actor's new work is to run, once it can. It wakes a terminated
+// cluster if the actor may, waits for one that is starting, and in shared mode gets the actor an engine of their own and a share of the workers.
 func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
 	changed, cancel := s.Changes(id)
 	defer cancel()
 	var awaited string // the engine
 	var awaitedSince time.Time
-	for {
+	for first := true; ; first = false {
 		found, err := s.seat(ctx, actor, id)
 		switch {
+		case first && fault.Is(err, fault.WrongState) && actor.Can(access.Start, found.cluster):
+			// Only at first: a cluster that is terminated while a query waits for it stays so.
+			if err := s.start(ctx, actor, id, " for a query"); err != nil {
+				return Endpoint{}, err
+			}
+			continue
 		case err != nil:
 			return Endpoint{}, err
 		case found.cluster.State.Starting():
@@ -109,10 +104,14 @@ func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (En
 				return Endpoint{}, err
 			}
 			continue
-		default:
-			if err := s.noteActivity(ctx, found.Engine); err != nil || found.canWork() {
-				return found.endpoint(), err
+		case time.Since(found.ActiveAt) >= activityStep:
+			if err := s.noteActivity(ctx, found.Engine); err != nil {
+				return Endpoint{}, err
 			}
+			continue // it may have timed out just before
+		case found.canWork():
+			return found.endpoint(), nil
+		default:
 			if awaited != found.ID {
 				awaited, awaitedSince = found.ID, time.Now()
 			} else if found.Waiting && time.Since(awaitedSince) >= workerPatience {
@@ -158,32 +157,4 @@ func (s *Service) noteActivity(ctx context.Context, engine compute.Engine) error
 		}
 		return tx.SaveEngine(engine)
 	})
-}
-
-// claimEngine gives the actor the engine that a shared cluster started with, or if that is taken, a new one.
-func (c *change) claimEngine() error {
-	found, err := findSeat(c.tx, c.actor, c.cluster)
-	if err != nil || found.ID != "" || !c.cluster.State.Serving() {
-		return err // another of the actor's calls was first, or the cluster is restarting
-	}
-	engine := found.runs[0].Engine
-	if engine.UserID != 0 || engine.Retired {
-		engine = engine.Sibling(c.tx.Now)
-		c.cluster.Footprint = engine.Blueprint.Footprint(c.cluster.Drivers()+1, c.cluster.Spec.Workers())
-		c.cluster.State, c.cluster.StateMessage = compute.Resizing, "Starting a driver for another user"
-		c.record(compute.EventResizing, compute.Details{Message: "Adding a driver for " + c.actor.Name + ", who gets a share of the workers."})
-		if err := cmp.Or(c.checkAddedDriver(), c.admit()); err != nil {
-			return err
-		}
-	}
-	engine.UserID, engine.ActiveAt, c.engine = c.actor.ID, c.tx.Now, &engine
-	return nil
-}
-
-func (c *change) checkAddedDriver() error {
-	p, err := currentPolicy(c.tx, c.cluster)
-	if broken := p.Rules().Check(policy.SubjectOf(c.Catalog, c.cluster)).Under(policy.DBUsPerHour); len(broken) > 0 {
-		return fault.New(fault.OverLimit, "Cluster %s cannot add a driver for you under its policy, %s: %s.", c.cluster.ID, p.Name, broken[0])
-	}
-	return err
 }

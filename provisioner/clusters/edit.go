@@ -43,7 +43,7 @@ func (s *Service) PreviewEdit(ctx context.Context, actor access.Actor, id string
 }
 
 func (c *change) edit(revision Revision) (impact Impact, err error) {
-	before, state := c.cluster.Spec, c.cluster.State
+	before, state, workers := c.cluster.Spec, c.cluster.State, c.cluster.Workers()
 	if revision.Version != 0 && revision.Version != c.cluster.Version {
 		return impact, fault.New(fault.Conflict, "Somebody else changed cluster %s while you were editing it.", c.cluster.ID)
 	}
@@ -70,7 +70,7 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 	}, after))
 
 	impact.Restarts = state.Serving() && c.Catalog.NeedsRestart(before, after)
-	impact.Resizes = state.Serving() && !impact.Restarts && before.Workers() != after.Workers()
+	impact.Resizes = state.Serving() && !impact.Restarts && workers != c.cluster.Workers()
 	switch {
 	case impact.Restarts && revision.KeepRunning:
 		err = fault.New(fault.WrongState, "This change would restart cluster %s, which is running now.", c.cluster.ID)
@@ -78,7 +78,7 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 		c.record(compute.EventRestarting, compute.Details{Message: "Restarting to apply the change."})
 		err = c.launch(compute.Restarting)
 	case impact.Resizes:
-		err = c.resize(before.Workers())
+		err = c.resize(workers)
 	}
 	return impact, err
 }
@@ -86,7 +86,7 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 // Resize changes how many workers a running cluster has. Only the draft's size is used.
 func (s *Service) Resize(ctx context.Context, actor access.Actor, id string, size compute.Draft) error {
 	return s.modify(ctx, actor, access.Edit, "resize", id, func(c *change) error {
-		before := c.cluster.Spec
+		before, workers := c.cluster.Spec, c.cluster.Workers()
 		draft := compute.Draft{Spec: before, Problems: size.Problems}
 		draft.Spec.NumWorkers, draft.Spec.Autoscale = size.Spec.NumWorkers, size.Spec.Autoscale
 		if (before.Workers() == 0) != (draft.Spec.Workers() == 0) {
@@ -104,12 +104,12 @@ func (s *Service) Resize(ctx context.Context, actor access.Actor, id string, siz
 		if !c.cluster.State.Serving() {
 			return c.wrongState("resized", "Wait until it is RUNNING, or edit it when it is TERMINATED.")
 		}
-		return c.resize(before.Workers())
+		return c.resize(workers)
 	})
 }
 
 func (c *change) resize(from int) error {
-	to := c.cluster.Spec.Workers()
+	to := c.cluster.Workers()
 	if to == from {
 		return nil
 	}

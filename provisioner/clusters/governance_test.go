@@ -53,6 +53,7 @@ func TestNoWayInSkipsThePolicy(t *testing.T) {
 		"autoscale":      r.Clusters.Resize(ctx, user, id, rig.Draft(`{"autoscale": {"min_workers": 1, "max_workers": 3}}`)),
 		"no policy":      r.Clusters.Edit(ctx, user, id, replaceWith(`{"num_workers": 1}`)),
 		"another policy": r.Clusters.Edit(ctx, user, id, patch(`{"policy_id": "`+open+`"}`, "policy_id")),
+		"a dotted name":  r.Clusters.Edit(ctx, user, id, replaceWith(under+`"num_workers": 1, "custom_tags.team": "data"}`)),
 		"a second":       create(under + `"num_workers": 1}`),
 	} {
 		require.Error(t, err, way)
@@ -142,4 +143,30 @@ func TestSingleUserModeAdmitsOnlyItsUser(t *testing.T) {
 	require.NoError(t, err)
 	_, err = r.Clusters.Attach(t.Context(), r.Admin, id)
 	require.ErrorContains(t, err, "Only USER may run code")
+
+	_, err = r.Identity.UpdatePrincipal(t.Context(), r.Admin, access.User, user.ID, func(p *access.Principal) error { p.Name = "renamed"; return nil })
+	require.NoError(t, err)
+	namesake := r.User("user")
+	r.Grant(access.Clusters, id, "user", access.CanAttachTo)
+	_, err = r.Clusters.Attach(t.Context(), namesake, id)
+	require.ErrorContains(t, err, "may run code")
+	_, err = r.Clusters.Attach(t.Context(), r.Actor("renamed"), id)
+	require.NoError(t, err)
+}
+
+func TestSavedSpecGetsNoSecretThatItsAuthorHasLost(t *testing.T) {
+	r, ctx := rig.New(t), t.Context()
+	user := r.User("user", access.CreateClusters)
+	require.NoError(t, r.Secrets.CreateScope(ctx, user, "prod", false))
+	require.NoError(t, r.Secrets.Put(ctx, user, "prod", "key", []byte("decoy")))
+	id, err := r.Clusters.Create(ctx, user, clusters.Creation{Draft: rig.Draft(`{"spark_env_vars": {"A": "{{secrets/prod/key}}"}}`), NoStart: true})
+	require.NoError(t, err)
+	require.NoError(t, r.Secrets.DeleteScope(ctx, user, "prod"))
+	require.NoError(t, r.Secrets.CreateScope(ctx, r.Admin, "prod", false))
+	require.NoError(t, r.Secrets.Put(ctx, r.Admin, "prod", "key", []byte("real")))
+	require.ErrorContains(t, r.Clusters.Start(ctx, user, id), "may not read")
+	require.ErrorContains(t, r.Clusters.Start(ctx, r.Admin, id), "whoever last saved it")
+
+	require.NoError(t, r.Clusters.Edit(ctx, r.Admin, id, patch(`{}`)))
+	require.NoError(t, r.Clusters.Start(ctx, user, id))
 }

@@ -3,6 +3,7 @@ package clusters
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"stoker/internal/access"
@@ -13,11 +14,15 @@ import (
 
 // Start starts a cluster. For one that is running or starting, it succeeds and changes nothing.
 func (s *Service) Start(ctx context.Context, actor access.Actor, id string) error {
+	return s.start(ctx, actor, id, "")
+}
+
+func (s *Service) start(ctx context.Context, actor access.Actor, id, why string) error {
 	return s.modify(ctx, actor, access.Start, "start", id, func(c *change) error {
 		if c.cluster.State.Active() {
 			return nil
 		}
-		c.record(compute.EventStarting, compute.Details{Message: "Starting " + compute.Shape(c.cluster.Spec.Workers()) + "."})
+		c.record(compute.EventStarting, compute.Details{Message: "Starting " + compute.Shape(c.cluster.Spec.Workers()) + why + "."})
 		return c.relaunch(compute.Pending)
 	})
 }
@@ -49,17 +54,35 @@ func (c *change) relaunch(state compute.State) error {
 
 // launch points the cluster at a new engine. The reconciler retires the old one, and builds this.
 func (c *change) launch(state compute.State) error {
-	c.engine = new(compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now))
-	sealed, problems, err := c.Vault.Collect(c.tx, c.engine.Blueprint, nil)
-	if err := cmp.Or(err, problems.Err(), c.checkClustersPerUser()); err != nil {
+	engine := compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now)
+	if err := c.seal(&engine); err != nil {
 		return err
 	}
-	c.engine.Sealed = sealed
+	if !c.cluster.State.Active() { // otherwise it is counted already
+		if err := c.checkClustersPerUser(); err != nil {
+			return err
+		}
+	}
+	c.engines = append(c.engines, engine)
 	cluster := &c.cluster
 	cluster.State, cluster.StateMessage, cluster.Termination = state, "Acquiring nodes", nil
-	cluster.EngineID, cluster.ReadyWorkers, cluster.Footprint = c.engine.ID, 0, c.Catalog.Footprint(cluster.Spec)
-	cluster.StartedAt, cluster.TerminatedAt = c.tx.Now, time.Time{}
+	cluster.EngineID, cluster.ReadyWorkers, cluster.Footprint = engine.ID, 0, c.Catalog.Footprint(cluster.Spec)
+	cluster.StartedAt, cluster.TerminatedAt, cluster.Scaling = c.tx.Now, time.Time{}, compute.Scaling{}
 	return c.admit()
+}
+
+// seal gives an engine its secrets, if the spec's author may still read them. Whoever starts it need not.
+func (c *change) seal(engine *compute.Engine) error {
+	author, err := c.tx.Actor(c.cluster.AuthorID)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	sealed, problems, err := c.Vault.Collect(c.tx, engine.Blueprint, author)
+	if engine.Sealed = sealed; err == nil && len(problems) > 0 && author.ID != c.actor.ID {
+		return fault.New(fault.Forbidden, "Cluster %s starts with the right to secrets of whoever last saved it, and for them: %s. "+
+			"Somebody who can read the secret must save it again while it is terminated.", c.cluster.ID, problems[0])
+	}
+	return cmp.Or(err, problems.Err())
 }
 
 // admit refuses a cluster that does not fit beside the others.

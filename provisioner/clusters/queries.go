@@ -55,6 +55,11 @@ type Detail struct {
 	Violations  fault.Problems // of its policy
 }
 
+// Busy reports whether a query or a stream is running.
+func (d Detail) Busy() bool {
+	return slices.ContainsFunc(d.Runs, func(r Run) bool { return r.Busy && r.Serves(d.Cluster) })
+}
+
 func loadStart(tx *store.Tx, cluster compute.Cluster) (runs []Run, err error) {
 	engines, err := tx.EnginesOfStart(cluster.EngineID)
 	return withNodes(tx, engines, err)

@@ -5,6 +5,7 @@ package clusters
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -41,15 +42,16 @@ type Agents interface {
 
 // Service holds the use cases.
 type Service struct {
-	Log      *audit.Log
-	Vault    *secrets.Vault
-	Catalog  compute.Catalog
-	Settings Settings
-	MemoryMB int // the provider's capacity
-	Agents   Agents
-	Archive  *logs.Archive
-	Recorder *metrics.Recorder
-	Wake     func(clusterID string)
+	Log        *audit.Log
+	Vault      *secrets.Vault
+	Catalog    compute.Catalog
+	Settings   Settings
+	IdleEngine time.Duration // without work, before a user's engine gives way to another's
+	MemoryMB   int           // the provider's capacity
+	Agents     Agents
+	Archive    *logs.Archive
+	Recorder   *metrics.Recorder
+	Wake       func(clusterID string)
 }
 
 // authorize loads a cluster that the actor may do this to.
@@ -79,7 +81,7 @@ type change struct {
 	tx      *store.Tx
 	actor   access.Actor
 	cluster compute.Cluster
-	engine  *compute.Engine // one that is new, or changed
+	engines []compute.Engine // those that are new, or changed
 	events  []compute.Event
 }
 
@@ -108,10 +110,11 @@ func (c *change) save(act *audit.Act) error {
 		told = append(told, event.Details.Message)
 	}
 	act.Target, act.Detail = c.cluster.ID, strings.Join(told, " ")
-	if err := c.tx.SaveCluster(c.cluster, c.events...); err != nil || c.engine == nil {
-		return err
+	err := c.tx.SaveCluster(c.cluster, c.events...)
+	for _, engine := range c.engines {
+		err = errors.Join(err, c.tx.SaveEngine(engine))
 	}
-	return c.tx.SaveEngine(*c.engine)
+	return err
 }
 
 func (c *change) record(kind compute.EventType, details compute.Details) {

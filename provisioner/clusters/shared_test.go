@@ -140,3 +140,31 @@ func TestAddedDriverCountsTowardPolicyAndQuota(t *testing.T) {
 		}
 	})
 }
+
+func TestNobodyKeepsOthersOffASharedCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.New(t)
+		a, b := r.User("a"), r.User("b")
+		oneDriver := addPolicy(t, r, policies.Draft{Name: "capped", Definition: `{"dbus_per_hour": {"type": "range", "maxValue": 0.5}}`})
+		c := share(t, r, `{"num_workers": 1, "policy_id": "`+oneDriver+`"}`)
+
+		t.Log("by crashing the only driver")
+		r.World.Change(c.work(a), func(n *sim.Node) { n.Report.Failure = compute.Because(compute.DriverOutOfMemory, "Full.") })
+		require.Equal(t, map[string]int{"": 1}, c.workers())
+		require.Equal(t, compute.Running, r.Get(c.id).State)
+
+		t.Log("by idling")
+		c.setBusy(c.work(a), false)
+		time.Sleep(time.Hour)
+		c.work(b)
+		require.Equal(t, map[string]int{"b": 1}, c.workers())
+
+		t.Log("by work that outlasts their right to it")
+		r.Grant(access.Clusters, c.id, "a", access.CanAttachTo)
+		r.Grant(access.Clusters, c.id, "users", "")
+		time.Sleep(time.Minute)
+		c.work(a)
+		require.Equal(t, map[string]int{"a": 1}, c.workers())
+		require.Len(t, r.World.Nodes(), 2)
+	})
+}

@@ -105,7 +105,8 @@ func (s *Service) wantHistory(ctx context.Context, runID string) error {
 			return err
 		}
 		wanted, err := tx.EnginesWithHistory()
-		changed = append(wanted[min(len(wanted), maxHistoryServers):], engine)
+		changed = append(changed, wanted[min(len(wanted), maxHistoryServers):]...)
+		changed = append(changed, engine)
 		for _, evicted := range changed[:len(changed)-1] {
 			if evicted.HistoryUntil.Sub(tx.Now) > historyIdle-historyInUse {
 				return errHistoryInUse

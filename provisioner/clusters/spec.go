@@ -28,28 +28,37 @@ func (c *change) setSpec(draft compute.Draft) error {
 	problems, spec := c.Catalog.Validate(filled), c.Catalog.WithDefaults(filled.Spec)
 	rebuilt := isNew || c.Catalog.NeedsRestart(before, spec)
 	if rebuilt {
-		drivers = 1
+		drivers, c.cluster.Scaling = 1, compute.Scaling{}
+	} else if c.cluster.State.Serving() && (spec.Autoscale != nil || before.Autoscale != nil) {
+		c.cluster.Scaling = compute.Scaling{Workers: c.cluster.Workers()} // a new range starts from the present size
 	}
-	c.cluster.Spec, c.cluster.Footprint = spec, c.Catalog.Blueprint(spec).Footprint(drivers, spec.Workers())
+	if spec.IdleLimit() != before.IdleLimit() {
+		c.cluster.ActiveAt = c.tx.Now
+	}
+	c.cluster.Spec = spec
+	c.cluster.Footprint = c.Catalog.Blueprint(spec).Footprint(drivers, c.cluster.Workers())
 	c.cluster.Version++
 
 	for _, violation := range rules.Check(policy.SubjectOf(c.Catalog, c.cluster)) {
 		problems.Add(violation.Field, "%s (policy: %s)", violation.Message, p.Name)
 	}
-	if spec.Mode() == compute.SingleUser && spec.SingleUserName != "" && spec.SingleUserName != before.SingleUserName {
-		if _, err := dedicatee(c.tx, spec.SingleUserName); fault.Is(err, fault.NotFound) {
-			problems.Add("single_user_name", "there is no user, group or service principal named %.200q", spec.SingleUserName)
-		} else if err != nil {
+	// The names in a spec are bound anew only while no engine runs under the old binding.
+	rebinds := rebuilt || c.cluster.State == compute.Terminated
+	if rebinds {
+		if err := c.bindSingleUser(before, &problems); err != nil {
 			return err
 		}
 	}
 	// Whoever changes what runs, or where its logs go, could get at the secrets; renaming or resizing cannot.
+	_, unreadable, err := c.Vault.Collect(c.tx, c.Catalog.Blueprint(spec), c.actor)
+	if err != nil {
+		return err
+	}
 	if rebuilt || spec.ClusterLogConf.Destination() != before.ClusterLogConf.Destination() {
-		_, unreadable, err := c.Vault.Collect(c.tx, c.Catalog.Blueprint(spec), &c.actor)
-		if err != nil {
-			return err
-		}
 		problems = append(problems, unreadable...)
+	}
+	if rebinds && len(unreadable) == 0 {
+		c.cluster.AuthorID = c.actor.ID
 	}
 	if len(problems) == 0 && spec.PolicyID != before.PolicyID && c.cluster.State.Active() {
 		return c.checkClustersPerUser()
@@ -57,8 +66,23 @@ func (c *change) setSpec(draft compute.Draft) error {
 	return problems.Err()
 }
 
-func dedicatee(tx *store.Tx, name string) (access.Ref, error) {
-	return identity.Find(tx, name, access.AnyKind...)
+// bindSingleUser finds whom the spec names. One who has been renamed since keeps the cluster.
+func (c *change) bindSingleUser(before compute.Spec, problems *fault.Problems) error {
+	name := c.cluster.Spec.DedicatedTo("")
+	if name == "" {
+		c.cluster.OnlyForID = c.cluster.CreatorID
+		return nil
+	}
+	named, err := identity.Find(c.tx, name, access.AnyKind...)
+	switch {
+	case err == nil:
+		c.cluster.OnlyForID = named.ID
+	case !fault.Is(err, fault.NotFound):
+		return err
+	case name != before.DedicatedTo(""):
+		problems.Add("single_user_name", "there is no user, group or service principal named %.200q", name)
+	}
+	return nil
 }
 
 // policyFor returns the policy that a spec names, which is zero for none. Choosing one, or none, takes
@@ -105,11 +129,11 @@ func (c *change) checkClustersPerUser() error {
 	if err != nil || p.MaxClustersPerUser == 0 {
 		return err
 	}
-	active, err := c.tx.Clusters(store.ClusterQuery{CreatorID: c.cluster.CreatorID, Filter: compute.Filter{
-		PolicyID: p.ID, States: slices.DeleteFunc(slices.Clone(compute.States), func(s compute.State) bool { return !s.Active() }), Limit: p.MaxClustersPerUser + 1,
+	active, err := c.tx.CountClusters(store.ClusterQuery{CreatorID: c.cluster.CreatorID, Filter: compute.Filter{
+		PolicyID: p.ID, States: slices.DeleteFunc(slices.Clone(compute.States), func(s compute.State) bool { return !s.Active() }),
 	}})
-	if slices.ContainsFunc(active, func(other compute.Cluster) bool { return other.ID == c.cluster.ID }) || len(active) < p.MaxClustersPerUser {
-		return err // it is counted already, or there is room
+	if active < p.MaxClustersPerUser {
+		return err
 	}
 	return fault.New(fault.OverLimit, "The policy %s allows each user %s, and %s has that many. Terminate one first.",
 		p.Name, compute.Plural(p.MaxClustersPerUser, "active cluster"), c.cluster.Creator)

@@ -1,6 +1,7 @@
 package identity_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,13 +75,13 @@ func TestGroupsAreSetAnewAtEachSignIn(t *testing.T) {
 	r := admitting(t, identity.Admission{Groups: []string{"data"}, AdminGroups: []string{"platform"}})
 	actor, err := signIn(t, r, claims("1", "a", nil, "platform", "data"))
 	require.NoError(t, err)
-	require.True(t, actor.Admin() && actor.GoesBy("data"))
+	require.True(t, actor.Admin() && isIn(actor, "data"))
 	token, _, err := r.Identity.CreateToken(t.Context(), actor, identity.TokenRequest{})
 	require.NoError(t, err)
 
 	actor, err = signIn(t, r, claims("1", "a", nil, "data", "admins"))
 	require.NoError(t, err)
-	require.False(t, actor.Admin() || actor.GoesBy("platform"), "a group merely named admins makes no admin")
+	require.False(t, actor.Admin() || isIn(actor, "platform"), "a group merely named admins makes no admin")
 
 	_, err = signIn(t, r, claims("1", "a", nil))
 	require.True(t, fault.Is(err, fault.Forbidden))
@@ -134,4 +135,8 @@ func TestHostWithoutSandboxServesOneUser(t *testing.T) {
 	r := rig.New(t, func(o *provisioner.Options) { o.Identity.OneUser = true })
 	_, err := r.Identity.CreatePrincipal(t.Context(), r.Admin, access.User, func(p *access.Principal) error { p.Name = "second"; return nil })
 	require.ErrorContains(t, err, "without a sandbox")
+}
+
+func isIn(actor access.Actor, group string) bool {
+	return slices.ContainsFunc(actor.Groups, func(g access.Ref) bool { return g.Name == group })
 }

@@ -76,7 +76,7 @@ func (s *Service) Principal(ctx context.Context, actor access.Actor, kind access
 // CreatePrincipal adds a user, a group or a service principal. It starts active, and with no entitlement
 // unless describe gives it some.
 func (s *Service) CreatePrincipal(ctx context.Context, actor access.Actor, kind access.PrincipalKind, describe func(*access.Principal) error) (access.Principal, error) {
-	return s.change(ctx, actor, "people.create", func(*store.Tx) (access.Principal, error) {
+	return s.change(ctx, audit.Act{Actor: actor, Action: "people.create", Target: string(kind)}, func(*store.Tx) (access.Principal, error) {
 		if s.settings.OneUser && kind != access.Group {
 			return access.Principal{}, errOneUser
 		}
@@ -86,12 +86,12 @@ func (s *Service) CreatePrincipal(ctx context.Context, actor access.Actor, kind 
 
 // UpdatePrincipal changes a principal's names, state, entitlements, groups or members.
 func (s *Service) UpdatePrincipal(ctx context.Context, actor access.Actor, kind access.PrincipalKind, id int64, update func(*access.Principal) error) (access.Principal, error) {
-	return s.change(ctx, actor, "people.update", func(tx *store.Tx) (access.Principal, error) { return load(tx, kind, id) }, update)
+	return s.change(ctx, actOn(actor, "people.update", kind, id), func(tx *store.Tx) (access.Principal, error) { return load(tx, kind, id) }, update)
 }
 
 // DeletePrincipal removes a principal with its grants, memberships and credentials. Its clusters stay.
 func (s *Service) DeletePrincipal(ctx context.Context, actor access.Actor, kind access.PrincipalKind, id int64) error {
-	_, err := s.change(ctx, actor, "people.delete", func(tx *store.Tx) (access.Principal, error) { return load(tx, kind, id) }, func(p *access.Principal) error {
+	_, err := s.change(ctx, actOn(actor, "people.delete", kind, id), func(tx *store.Tx) (access.Principal, error) { return load(tx, kind, id) }, func(p *access.Principal) error {
 		if p.BuiltIn() {
 			return fault.New(fault.Invalid, "The group %s is built in, and cannot be deleted.", p.Name)
 		}
@@ -101,11 +101,15 @@ func (s *Service) DeletePrincipal(ctx context.Context, actor access.Actor, kind 
 	return err
 }
 
-func (s *Service) change(ctx context.Context, actor access.Actor, action string,
+func actOn(actor access.Actor, action string, kind access.PrincipalKind, id int64) audit.Act {
+	return audit.Act{Actor: actor, Action: action, Target: strings.TrimSpace(fmt.Sprintf("%s %d", kind, id))}
+}
+
+func (s *Service) change(ctx context.Context, act audit.Act,
 	start func(*store.Tx) (access.Principal, error), update func(*access.Principal) error,
 ) (saved access.Principal, err error) {
-	err = s.log.Change(ctx, audit.Act{Actor: actor, Action: action}, func(tx *store.Tx, act *audit.Act) error {
-		if err := actor.RequireAdmin("manage users, groups and service principals"); err != nil {
+	err = s.log.Change(ctx, act, func(tx *store.Tx, act *audit.Act) error {
+		if err := act.Actor.RequireAdmin("manage users, groups and service principals"); err != nil {
 			return err
 		}
 		before, err := start(tx)

@@ -72,7 +72,7 @@ func (s *Service) SignInWith(ctx context.Context, claims Claims) (session string
 		s.log.Refused(ctx, act, refusal)
 		return "", cmp.Or(s.expel(ctx, claims), refusal)
 	}
-	err = s.log.Change(ctx, act, func(tx *store.Tx, _ *audit.Act) error {
+	err = s.log.Change(ctx, act, func(tx *store.Tx, act *audit.Act) error {
 		user, err := s.recognize(tx, claims)
 		if err != nil {
 			return err
@@ -84,7 +84,11 @@ func (s *Service) SignInWith(ctx context.Context, claims Claims) (session string
 		if isOneLine(claims.DisplayName) {
 			user.DisplayName = cmp.Or(claims.DisplayName, user.DisplayName)
 		}
-		if err := s.setProviderGroups(tx, &user, claims.Groups); err != nil {
+		if user.ID == 0 {
+			act.Detail += " A new user."
+		}
+		changes, err := s.setProviderGroups(tx, &user, claims.Groups)
+		if act.Detail = strings.TrimSpace(act.Detail + " " + changes); err != nil {
 			return err
 		}
 		session, _, err = issue(tx, access.Session, user.Ref, providerSession, s.settings.SessionLifetime)
@@ -103,6 +107,9 @@ func (s *Service) recognize(tx *store.Tx, claims Claims) (access.Principal, erro
 	if checkName(&problems, "the name from the identity provider", claims.Name, access.User); len(problems) > 0 {
 		return user, problems.Err()
 	}
+	if claims.EmailVerified != nil && !*claims.EmailVerified && strings.EqualFold(claims.Name, claims.Email) {
+		return user, fault.New(fault.Forbidden, "%s would be your name here, but the identity provider has not verified that address. Verify it there first.", claims.Name)
+	}
 	namesake, err := tx.Named(claims.Name, access.User)
 	if errors.Is(err, store.ErrNotFound) {
 		everyone := access.Link{Ref: access.Ref{ID: access.UsersID}}
@@ -118,8 +125,10 @@ func (s *Service) recognize(tx *store.Tx, claims Claims) (access.Principal, erro
 		"A user named %s exists already, and this sign-in does not prove that it is you. An admin can delete that user, or set oidc.trust_email.", user.Name)
 }
 
-func (s *Service) setProviderGroups(tx *store.Tx, user *access.Principal, names []string) error {
-	user.Groups = slices.DeleteFunc(user.Groups, func(link access.Link) bool { return link.FromProvider })
+// setProviderGroups saves the user in these of the provider's groups, and says what that changed.
+func (s *Service) setProviderGroups(tx *store.Tx, user *access.Principal, names []string) (changes string, err error) {
+	before := *user
+	user.Groups = slices.DeleteFunc(slices.Clone(user.Groups), func(link access.Link) bool { return link.FromProvider })
 	join := func(id int64) {
 		user.Groups = append(user.Groups, access.Link{Ref: access.Ref{ID: id}, FromProvider: true})
 	}
@@ -132,19 +141,22 @@ func (s *Service) setProviderGroups(tx *store.Tx, user *access.Principal, names 
 			continue
 		}
 		group := access.Principal{Active: true}
-		var err error
 		if group.Ref, err = tx.Named(name, access.Group); errors.Is(err, store.ErrNotFound) {
 			group.Ref = access.Ref{Kind: access.Group, Name: name}
 			err = tx.SavePrincipal(&group)
 		}
 		if err != nil {
-			return err
+			return "", err
 		}
 		if !group.BuiltIn() { // a provider's group that happens to be called "admins" makes nobody one
 			join(group.ID)
 		}
 	}
-	return tx.SavePrincipal(user)
+	if err := tx.SavePrincipal(user); err != nil {
+		return "", err
+	}
+	after, err := tx.Principal(user.ID)
+	return describeChange(before, after), err
 }
 
 // expel takes from a user who may no longer sign in their sessions, tokens and the provider's groups.
@@ -156,6 +168,8 @@ func (s *Service) expel(ctx context.Context, claims Claims) error {
 		} else if err != nil {
 			return err
 		}
-		return errors.Join(s.setProviderGroups(tx, &user, nil), tx.DeleteCredentials(access.Session, user.ID), tx.DeleteCredentials(access.APIToken, user.ID))
+		changes, err := s.setProviderGroups(tx, &user, nil)
+		entry := access.Entry{Actor: user.Name, Action: "people.expel", Target: "user " + user.Label(), Detail: "Sessions and tokens ended. " + changes}
+		return errors.Join(err, tx.DeleteCredentials(access.Session, user.ID), tx.DeleteCredentials(access.APIToken, user.ID), tx.AddAuditEntry(entry))
 	})
 }

@@ -144,6 +144,9 @@ func (c *Courier) upload(ctx context.Context, engine compute.Engine, destination
 		return err
 	}
 	for _, log := range logs {
+		if log.isEventLog() && len(engine.Sealed) > 0 {
+			continue // it is compressed on the node, so secrets cannot be blanked out of it
+		}
 		segments, err := c.Archive.segments(log.Ref)
 		if err != nil {
 			return err

@@ -71,18 +71,19 @@ const (
 
 // Assignment is everything that an agent needs to know.
 type Assignment struct {
-	Order     Order                `json:"order"`
-	Role      compute.Role         `json:"role"`
-	Name      string               `json:"name"`
-	Type      compute.NodeType     `json:"type"`
-	ClusterID string               `json:"cluster_id"`
-	EngineID  string               `json:"engine_id"`
-	Blueprint compute.Blueprint    `json:"blueprint"`
-	Secrets   compute.Secrets      `json:"secrets"`
-	Runtime   compute.Installation `json:"runtime"`
-	Revealed  compute.Settings     `json:"revealed,omitempty"` // the values of the secrets that the blueprint names
-	Master    string               `json:"master,omitempty"`   // host:port; a worker waits for it
-	Watched   bool                 `json:"watched"`            // somebody is looking at the metrics
+	Order      Order                `json:"order"`
+	Role       compute.Role         `json:"role"`
+	Name       string               `json:"name"`
+	Type       compute.NodeType     `json:"type"`
+	ClusterID  string               `json:"cluster_id"`
+	EngineID   string               `json:"engine_id"`
+	Blueprint  compute.Blueprint    `json:"blueprint"`
+	Secrets    compute.Secrets      `json:"secrets"`
+	Runtime    compute.Installation `json:"runtime"`
+	Revealed   compute.Settings     `json:"revealed,omitempty"` // the values of the secrets that the blueprint names
+	Master     string               `json:"master,omitempty"`   // host:port; a worker waits for it
+	Autoscales bool                 `json:"autoscales"`         // so the driver node reports its tasks
+	Watched    bool                 `json:"watched"`            // somebody is looking at the metrics
 }
 
 // Report is everything that an agent knows about its node. It is believed about that node alone.
@@ -95,6 +96,7 @@ type Report struct {
 	Ready        bool `json:"ready"`        // the driver has answered a query, or the executors have registered
 	Unresponsive bool `json:"unresponsive"` // the driver has stopped answering
 	Busy         bool `json:"busy"`         // a query or a stream is running
+	Tasks        int  `json:"tasks"`        // running or pending
 	Drained      bool `json:"drained"`
 	Stopped      bool `json:"stopped"`
 

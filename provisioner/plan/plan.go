@@ -39,6 +39,7 @@ type Snapshot struct {
 	Now     time.Time
 	Since   time.Time // when this server started
 	Limits  Limits
+	FreeMB  int // the provider's memory, less what other clusters hold
 	Cluster compute.Cluster
 	Engines []Engine // those that have nodes, or may need some
 	Sighted map[string]Sighting
@@ -49,8 +50,19 @@ type Snapshot struct {
 // Engine is an engine with every node that it has or had.
 type Engine struct {
 	compute.Engine
-	Nodes []compute.Node
+	Nodes    []compute.Node
+	Standing Standing
 }
+
+// Standing is how far the user of a shared cluster's engine may go.
+type Standing int
+
+// The standings. An engine that has no one user is InCharge.
+const (
+	InCharge Standing = iota // they may terminate the cluster
+	Guest                    // they may only run code
+	Barred                   // they no longer may
+)
 
 // Sighting is what the provider and the agent say of a node.
 type Sighting struct {
@@ -62,7 +74,7 @@ type Sighting struct {
 // Plan is the cluster as it should be saved, and what should be done once it is.
 type Plan struct {
 	Cluster compute.Cluster
-	Engines []Engine // the snapshot's, in the same order; new nodes come last
+	Engines []Engine // the snapshot's, in the same order; new engines and nodes come last
 	Events  []compute.Event
 
 	Launch      []node.Request
@@ -76,13 +88,14 @@ type planner struct {
 	Plan
 	now, since time.Time
 	limits     Limits
+	freeMB     int
 	sighted    map[string]Sighting
 	runtime    func(key string) compute.RuntimeStatus
 }
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, freeMB: s.FreeMB, sighted: s.Sighted, runtime: s.Runtime}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
 
 	for i := range p.Engines {
@@ -109,7 +122,7 @@ func Next(s Snapshot) Plan {
 func (p *planner) conclude() {
 	running := slices.ContainsFunc(p.Engines, func(e Engine) bool { return e.EndedAt.IsZero() })
 	if p.Cluster.State == compute.Terminating && !running {
-		p.Cluster.State, p.Cluster.TerminatedAt = compute.Terminated, p.now
+		p.Cluster.State, p.Cluster.TerminatedAt, p.Cluster.Scaling = compute.Terminated, p.now, compute.Scaling{}
 		if len(p.Engines) > 0 { // its added drivers have gone too
 			p.Cluster.Footprint = p.Engines[len(p.Engines)-1].Blueprint.Footprint(1, p.Cluster.Spec.Workers())
 		}
@@ -140,7 +153,7 @@ func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
 	if n.Role == compute.History {
 		return assignment
 	}
-	assignment.Blueprint = e.Blueprint
+	assignment.Blueprint, assignment.Autoscales = e.Blueprint, p.Cluster.Spec.Autoscale != nil
 	if driver := e.find(compute.Driver); n.Role == compute.Worker && driver != nil {
 		assignment.Master = p.report(driver).Master
 	}

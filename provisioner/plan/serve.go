@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,20 +21,30 @@ func (p *planner) serving() (engines []*Engine) {
 
 // serve builds or keeps up the cluster's engines. If it cannot, the cluster terminates.
 func (p *planner) serve() {
-	for _, e := range p.serving() {
+	engines := p.serving()
+	for _, e := range engines {
 		if len(e.Nodes) == 0 && !p.begin(e) {
 			return
 		}
-		for _, check := range []func(*Engine){p.checkDriver, p.checkWorkers, p.checkIdle} {
+		for _, check := range []func(*Engine){p.checkStanding, p.checkDriver, p.checkWorkers, p.checkIdle} {
 			if e.Serves(p.Cluster) {
 				check(e)
 			}
 		}
 	}
-	if engines := p.serving(); len(engines) > 0 {
-		p.divide(engines)
-		p.settle(engines)
+	if !p.Cluster.State.Active() || len(engines) == 0 {
+		return
 	}
+	if len(p.serving()) == 0 { // its last user's engine has gone, and the next user needs one
+		p.Engines = append(p.Engines, Engine{Engine: engines[0].Sibling(p.now)})
+		p.serve()
+		return
+	}
+	engines = p.serving()
+	p.autoscale(engines)
+	p.divide(engines)
+	p.settle(engines)
+	p.checkInactivity(engines)
 }
 
 // begin requests the driver node, once there is room and a runtime for it.
@@ -43,9 +52,6 @@ func (p *planner) begin(e *Engine) bool {
 	if slices.ContainsFunc(p.Engines, func(other Engine) bool { return other.StartID != e.StartID && other.EndedAt.IsZero() }) {
 		p.Cluster.StateMessage = "Stopping the previous run"
 		return false
-	}
-	for _, sibling := range p.serving() {
-		e.Runtime = cmp.Or(e.Runtime, sibling.Runtime)
 	}
 	if e.Runtime == nil {
 		runtime := p.runtime(e.Blueprint.Runtime)
@@ -63,9 +69,10 @@ func (p *planner) begin(e *Engine) bool {
 	return true
 }
 
-// fail ends an engine. The cluster ends with it, unless another user's engine is still at work.
+// fail ends an engine. The cluster ends with it, unless another user's engine is still at work, or that
+// would let a guest do by a crash what they may not do by hand.
 func (p *planner) fail(e *Engine, reason *compute.Termination) {
-	if len(p.serving()) == 1 {
+	if len(p.serving()) == 1 && (e.Standing == InCharge || e.ReadyAt.IsZero()) {
 		p.terminate(reason)
 		return
 	}
@@ -113,7 +120,7 @@ func (p *planner) checkDriver(e *Engine) {
 
 // settle sets the cluster's state from its nodes.
 func (p *planner) settle(engines []*Engine) {
-	c, target := &p.Cluster, p.Cluster.Spec.Workers()
+	c, target := &p.Cluster, p.Cluster.Workers()
 	var wanted, draining, readyDrivers int
 	var waiting []string
 	c.ReadyWorkers, c.Footprint = 0, engines[0].Blueprint.Footprint(len(engines), target)

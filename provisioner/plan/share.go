@@ -29,15 +29,21 @@ func (p *planner) checkIdle(e *Engine) {
 		patience = activeFor // whoever it was started for has stopped waiting
 	}
 	if len(p.serving()) > 1 && !e.Busy && p.passed(e.ActiveAt.Add(patience)) {
-		e.Retired = true
-		p.record(compute.EventResizing, compute.Details{Message: "The engine of " + e.User + " is idle, so it is retired and gives its share back."})
+		p.Events = append(p.Events, e.Retire(p.Cluster, "is idle", p.now))
+	}
+}
+
+// checkStanding ends the work of a user who has lost the right to run it.
+func (p *planner) checkStanding(e *Engine) {
+	if e.Standing == Barred {
+		p.Events = append(p.Events, e.Retire(p.Cluster, "may no longer run code here", p.now))
 	}
 }
 
 // divide gives each engine its share of the cluster's workers. A worker that one user's code has run on
 // is never handed to another: it is drained and destroyed, and a new one takes its place.
 func (p *planner) divide(engines []*Engine) {
-	target := p.Cluster.Spec.Workers()
+	target := p.Cluster.Workers()
 	shares := p.shares(engines, target)
 	for _, e := range engines {
 		why := ""

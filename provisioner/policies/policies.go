@@ -147,7 +147,7 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, draft Draft) (
 		if err := revise(tx, &p, draft); err != nil {
 			return err
 		}
-		act.Target, act.Detail = p.ID, p.Name+": "+p.Definition
+		act.Target, act.Detail = p.ID, describe(p)
 		return tx.SavePolicy(p)
 	})
 	return p, err
@@ -170,7 +170,7 @@ func (s *Service) Edit(ctx context.Context, actor access.Actor, id string, draft
 		if err := revise(tx, p, draft); err != nil {
 			return err
 		}
-		act.Detail = p.Name + ": " + p.Definition
+		act.Detail = describe(*p)
 		return tx.SavePolicy(*p)
 	})
 }
@@ -203,4 +203,11 @@ func pinning(pinned bool) func(*store.Tx, *policy.Policy, *audit.Act) error {
 		p.Pinned = pinned
 		return tx.SavePolicy(*p)
 	}
+}
+
+func describe(p policy.Policy) string {
+	if p.MaxClustersPerUser > 0 {
+		p.Name += ", " + compute.Plural(p.MaxClustersPerUser, "cluster") + " for each user"
+	}
+	return p.Name + ": " + p.Definition
 }

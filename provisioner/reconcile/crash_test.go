@@ -119,7 +119,7 @@ func (m *machine) command(t *rapid.T) {
 func (m *machine) userArrives(t *rapid.T) {
 	id := m.pick(t)
 	user, err := m.service.Identity.CreatePrincipal(t.Context(), m.admin, access.User, func(p *access.Principal) error {
-		p.Name = compute.NewID()
+		p.Name, p.Groups = compute.NewID(), []access.Link{{Ref: access.Ref{ID: access.AdminsID}}}
 		return nil
 	})
 	require.NoError(t, err)

@@ -39,6 +39,8 @@ type Reconciler struct {
 	StartedAt time.Time
 	// Reveal decrypts the secrets that an engine's agents are given.
 	Reveal func([]compute.SealedSecret) (compute.Settings, error)
+	// Standing says what the user who has claimed an engine may do now.
+	Standing func(*store.Tx, compute.Cluster, compute.Engine) (plan.Standing, error)
 	// Purge removes what a deleted cluster has outside the database.
 	Purge func(ctx context.Context, clusterID string) error
 
@@ -113,16 +115,25 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 	}
 	s := plan.Snapshot{Now: tx.Now, Since: r.StartedAt, Limits: r.Limits, Cluster: cluster, Sighted: map[string]plan.Sighting{}}
 	s.Runtime = func(key string) compute.RuntimeStatus { return r.Runtimes.Require(key, cluster.StartedAt) }
+	if cluster.Spec.Autoscale != nil {
+		reserved, err := tx.ReservedMB(clusterID)
+		if s.FreeMB = r.Provider.MemoryMB() - reserved; err != nil {
+			return s, err
+		}
+	}
 	engines, err := tx.UnsettledEngines(clusterID)
 	if err != nil {
 		return s, err
 	}
 	for _, engine := range engines {
-		nodes, err := tx.Nodes(engine.ID)
+		e := plan.Engine{Engine: engine}
+		if e.Nodes, err = tx.Nodes(e.ID); err == nil && e.UserID != 0 && e.Serves(cluster) {
+			e.Standing, err = r.Standing(tx, cluster, engine)
+		}
 		if err != nil {
 			return s, err
 		}
-		s.Engines = append(s.Engines, plan.Engine{Engine: engine, Nodes: nodes})
+		s.Engines = append(s.Engines, e)
 	}
 	return s, nil
 }
@@ -134,7 +145,10 @@ func save(tx *store.Tx, before plan.Snapshot, next plan.Plan) error {
 		errs = append(errs, tx.SaveCluster(next.Cluster))
 	}
 	for i, engine := range next.Engines {
-		was := before.Engines[i]
+		var was plan.Engine
+		if i < len(before.Engines) {
+			was = before.Engines[i]
+		}
 		if !reflect.DeepEqual(was.Engine, engine.Engine) {
 			errs = append(errs, tx.SaveEngine(engine.Engine))
 		}

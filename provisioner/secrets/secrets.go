@@ -156,11 +156,11 @@ func (s *Service) Delete(ctx context.Context, actor access.Actor, scope, key str
 }
 
 // Collect returns the secrets that a blueprint names, still sealed, or what is wrong with each reference.
-// With an author, it also demands that they may read each: whoever shapes a cluster can get at what it holds.
-func (v *Vault) Collect(tx *store.Tx, blueprint compute.Blueprint, author *access.Actor) (sealed []compute.SealedSecret, problems fault.Problems, err error) {
+// The author must be able to read each: whoever shapes a cluster can get at what it holds.
+func (v *Vault) Collect(tx *store.Tx, blueprint compute.Blueprint, author access.Actor) (sealed []compute.SealedSecret, problems fault.Problems, err error) {
 	for _, use := range blueprint.SecretUses() {
 		scope, err := tx.ScopeNamed(use.Scope)
-		if errors.Is(err, store.ErrNotFound) || err == nil && author != nil && !author.Can(access.ReadSecrets, scope) {
+		if errors.Is(err, store.ErrNotFound) || err == nil && !author.Can(access.ReadSecrets, scope) {
 			problems.Add(use.Field, "the secret scope %s does not exist, or you may not read it", use.Scope)
 			continue
 		} else if err != nil {

@@ -69,7 +69,7 @@ func createKey(path string) ([]byte, error) {
 func place(s compute.SealedSecret) []byte { return []byte(s.ScopeID + "/" + s.Key) }
 
 func (v *Vault) seal(s *compute.SealedSecret, value []byte) {
-	s.Sealed = v.aead.Seal(nil, nil, value, place(*s))
+	s.Sealed = v.aead.Seal(nil, nil, value, place(*s)) //nolint:gosec // this AEAD draws its own nonce
 }
 
 func (v *Vault) open(s compute.SealedSecret) ([]byte, error) {

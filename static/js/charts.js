@@ -28,6 +28,7 @@ class Chart {
     const box = figure.querySelector(".plot");
     const label = () => colourOf(figure.querySelector("dt"));
     const axis = { stroke: label, font: `11px ${getComputedStyle(figure).fontFamily}`, ticks: { show: false } };
+    const showsSlots = figure.querySelector('[data-series="task_slots"]');
     const powersOfTwo = Array.from({ length: 50 }, (_, power) => 2 ** power);
     this.plot = new uPlot({
       width: box.clientWidth, height: box.clientHeight, ms: 1, legend: { show: false }, padding: [8, 8, 0, 0],
@@ -40,7 +41,7 @@ class Chart {
       ],
       series: [{}, ...this.entries.map((entry) => this.series(entry))],
       bands: this.stacked ? this.entries.slice(1).map((_, i) => ({ series: [i + 2, i + 1] })) : [],
-      hooks: { setCursor: [(plot) => this.showValues(plot.cursor.idx)] },
+      hooks: { setCursor: [(plot) => this.showValues(plot.cursor.idx)], draw: showsSlots ? [(plot) => drawMarks(plot, label())] : [] },
     }, [[], ...this.entries.map(() => [])], box);
     new ResizeObserver(() => this.plot.setSize({ width: box.clientWidth, height: box.clientHeight })).observe(box);
   }
@@ -75,6 +76,20 @@ class Chart {
     }
     document.getElementById("metrics-time").textContent = row ? `Values at ${formatClock(row.timestamp)}` : "";
   }
+}
+
+// Each change of size is a line, with the number of workers that it went to.
+function drawMarks(plot, colour) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  Object.assign(ctx, { fillStyle: colour, font: `${11 * devicePixelRatio}px sans-serif`, textAlign: "right", textBaseline: "top" });
+  for (const mark of range.marks ?? []) {
+    const x = Math.round(plot.valToPos(mark.timestamp, "x", true));
+    if (x < bbox.left || x > bbox.left + bbox.width) continue;
+    ctx.fillRect(x, bbox.top, devicePixelRatio, bbox.height);
+    ctx.fillText(`→ ${mark.workers} `, x, bbox.top);
+  }
+  ctx.restore();
 }
 
 function formatTick(ms) {

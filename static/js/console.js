@@ -93,5 +93,5 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
 });
 
 showTimes(document);
-setInterval(() => showTimes(document), 15000);
+setInterval(() => showTimes(document), 1000);
 connect();

@@ -7,7 +7,7 @@ function ago(date) {
   for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
     if (Math.abs(seconds) >= size) return relative.format(Math.round(seconds / size), unit);
   }
-  return "just now";
+  return seconds > 2 ? `in ${Math.round(seconds)} seconds` : "just now";
 }
 
 export const formatClock = (date) => clock.format(date);

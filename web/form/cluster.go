@@ -23,7 +23,8 @@ type Cluster struct {
 	Name, Runtime        string
 	Shape                string // SingleNode or MultiNode
 	NodeType, DriverType string // an empty DriverType follows NodeType
-	Workers              string
+	Workers, MaxWorkers  string // with no MaxWorkers, the size is fixed
+	IdleMinutes          string
 	SparkConf, Env, Tags string
 	LogDestination       string
 
@@ -48,7 +49,8 @@ const (
 func (f *Cluster) inputs() map[string]*string {
 	return map[string]*string{
 		"cluster_name": &f.Name, "spark_version": &f.Runtime, "shape": &f.Shape, "node_type_id": &f.NodeType,
-		"driver_node_type_id": &f.DriverType, "num_workers": &f.Workers, "spark_conf": &f.SparkConf,
+		"driver_node_type_id": &f.DriverType, "num_workers": &f.Workers,
+		"autoscale": &f.MaxWorkers, "autotermination_minutes": &f.IdleMinutes, "spark_conf": &f.SparkConf,
 		"spark_env_vars": &f.Env, "custom_tags": &f.Tags, "cluster_log_conf": &f.LogDestination,
 		"policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
 		"json": &f.JSON, "view": &f.View, "original": &f.Original, "version": &f.Version, "token": &f.Token,
@@ -86,6 +88,9 @@ func (f Cluster) Show(spec compute.Spec) Cluster {
 	f.Shape, f.Workers, f.NodeType, f.DriverType = MultiNode, strconv.Itoa(spec.Workers()), spec.NodeTypeID, spec.DriverNodeTypeID
 	if spec.Workers() == 0 {
 		f.Shape, f.Workers, f.NodeType = SingleNode, "2", cmp.Or(spec.DriverNodeTypeID, spec.NodeTypeID)
+	}
+	if f.MaxWorkers, f.IdleMinutes = "", strconv.Itoa(int(spec.AutoterminationMinutes)); spec.Autoscale != nil {
+		f.MaxWorkers = strconv.Itoa(spec.MostWorkers())
 	}
 	if f.DriverType == f.NodeType {
 		f.DriverType = ""
@@ -149,7 +154,7 @@ func (f Cluster) Draft() compute.Draft {
 	if f.Name != shown.Name {
 		spec.ClusterName = trim(f.Name)
 	}
-	if f.Shape != shown.Shape || f.Shape != SingleNode && f.Workers != shown.Workers {
+	if f.Shape != shown.Shape || f.Shape != SingleNode && (f.Workers != shown.Workers || f.MaxWorkers != shown.MaxWorkers) {
 		f.readSize(&draft)
 	}
 	if f.Shape != shown.Shape || f.NodeType != shown.NodeType || f.DriverType != shown.DriverType {
@@ -157,6 +162,11 @@ func (f Cluster) Draft() compute.Draft {
 		if f.Shape == SingleNode {
 			spec.DriverNodeTypeID = ""
 		}
+	}
+	if minutes, err := strconv.Atoi(trim(f.IdleMinutes)); err != nil {
+		draft.Problems.Add("autotermination_minutes", "must be a whole number of minutes, or 0 for never")
+	} else {
+		spec.AutoterminationMinutes = compute.Count(minutes)
 	}
 	if destination := trim(f.LogDestination); destination == "" {
 		spec.ClusterLogConf = nil
@@ -187,5 +197,13 @@ func (f Cluster) readSize(draft *compute.Draft) {
 		draft.Problems.Add("num_workers", "must be a whole number from 1 to %d", compute.MaxWorkers)
 		workers = 1 // the other settings are still checked as those of a multi-node cluster
 	}
-	draft.Spec = draft.Spec.WithWorkers(workers)
+	if draft.Spec = draft.Spec.WithWorkers(workers); trim(f.MaxWorkers) == "" {
+		return
+	}
+	most, err := strconv.Atoi(trim(f.MaxWorkers))
+	if err != nil || most < workers || most > compute.MaxWorkers {
+		draft.Problems.Add("autoscale", "must be empty, or a whole number from %d to %d", workers, compute.MaxWorkers)
+		return
+	}
+	draft.Spec.NumWorkers, draft.Spec.Autoscale = 0, &compute.Autoscale{MinWorkers: compute.Count(workers), MaxWorkers: compute.Count(most)}
 }

@@ -44,8 +44,9 @@ func TestFormKeepsWhatItDoesNotShow(t *testing.T) {
 	require.Equal(t, []compute.Change{{Field: "custom_tags.team", To: "data"}}, compute.Diff(spec, f.Draft().Spec))
 
 	f.Workers = "3"
-	require.Nil(t, f.Draft().Spec.Autoscale)
-	require.Equal(t, 3, f.Draft().Spec.Workers())
+	require.Equal(t, &compute.Autoscale{MinWorkers: 3, MaxWorkers: 8}, f.Draft().Spec.Autoscale)
+	f.MaxWorkers = ""
+	require.Equal(t, "3", f.Draft().Spec.Size())
 
 	f.Workers = "3x"
 	require.True(t, f.Draft().Problems.Has("num_workers"))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"stoker/internal/compute"
+	"stoker/internal/fault"
 	"stoker/internal/policy"
 )
 
@@ -13,18 +14,27 @@ import (
 type Offer struct {
 	Runtimes, Shapes, NodeTypes, DriverTypes, Modes []string
 
+	// Beyond lists what the policy still asks of fields that have no control.
+	Beyond fault.Problems
+
 	rules policy.Definition
 }
 
 // Offer returns the choices that the policy accepts, given the rest of the form.
 func (f Cluster) Offer(catalog compute.Catalog, rules policy.Definition, creator string) Offer {
-	accepted := func(candidates []string, choose func(*Cluster, string), paths ...string) []string {
+	check := func(spec compute.Spec) fault.Problems {
+		return rules.Check(policy.Subject{Catalog: catalog, Spec: rules.Fill(spec, false).Spec, Creator: creator})
+	}
+	fewest := 0
+	for f.Shape != SingleNode && (fewest == 0 || fewest < compute.MaxWorkers && !rules.AcceptsWorkers(fewest, fewest)) {
+		fewest++
+	}
+	accepted := func(candidates []string, choose func(*Cluster, string), path string) []string {
 		return slices.DeleteFunc(candidates, func(candidate string) bool {
 			trial := f
 			choose(&trial, candidate)
-			spec := rules.Fill(trial.Draft().Spec, false).Spec
-			violations := rules.Check(policy.Subject{Catalog: catalog, Spec: spec, Creator: creator})
-			return slices.ContainsFunc(paths, violations.Has)
+			spec := trial.Draft().Spec
+			return check(spec).Has(path) || strings.HasSuffix(path, "node_type_id") && check(spec.WithWorkers(fewest)).Has(policy.DBUsPerHour)
 		})
 	}
 	var runtimes, types []string
@@ -53,6 +63,10 @@ func (f Cluster) Offer(catalog compute.Catalog, rules policy.Definition, creator
 	if rules.AcceptsWorkers(0, 0) {
 		offer.Shapes = append(offer.Shapes, SingleNode)
 	}
+	offer.Beyond = slices.DeleteFunc(check(f.Draft().Spec), func(p fault.Problem) bool {
+		field, _, _ := strings.Cut(p.Field, ".")
+		return f.inputs()[field] != nil || slices.Contains([]string{"is_single_node", policy.DBUsPerHour, policy.ClusterType}, field)
+	})
 	return offer
 }
 

@@ -141,11 +141,12 @@ func (f Policy) definition() (string, fault.Problems) {
 	rules := map[string]any{}
 	for _, row := range rows {
 		rule, complaint := row.rule()
-		if row.Path == "" {
+		switch {
+		case row.Path == "":
 			problems.Add("definition", "a rule needs an attribute")
-		} else if rules[row.Path] != nil {
+		case rules[row.Path] != nil:
 			problems.Add("definition."+row.Path, "has two rules; an attribute takes one")
-		} else if complaint != "" {
+		case complaint != "":
 			problems.Add("definition."+row.Path, "%s", complaint)
 		}
 		rules[row.Path] = rule

@@ -140,11 +140,11 @@ func (p *Provider) track(id string, group int) error {
 		// It ended some time ago, and its group's number may be somebody else's by now.
 		lock.Close()
 		close(tracked.exited)
-		return nil
+		return nil //nolint:nilerr // a node without a lock has exited
 	}
 	go func() {
 		defer lock.Close()
-		for errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_SH), syscall.EINTR) { //nolint:revive // the call is the work
+		for errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_SH), syscall.EINTR) {
 		}
 		killGroup(group)
 		close(tracked.exited)

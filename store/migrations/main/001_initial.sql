@@ -60,6 +60,8 @@ CREATE TABLE clusters (
     folded_name       TEXT    NOT NULL, -- in lower case, for search and order
     source            TEXT    NOT NULL,
     creator_id        INTEGER NOT NULL REFERENCES principals,
+    author_id         INTEGER NOT NULL,
+    only_for_id       INTEGER NOT NULL,
     idempotency_token TEXT    NOT NULL DEFAULT '',
     pinned            INTEGER NOT NULL,
     deleted           INTEGER NOT NULL,
@@ -68,6 +70,8 @@ CREATE TABLE clusters (
     termination       TEXT    NOT NULL,
     engine_id         TEXT    NOT NULL,
     ready_workers     INTEGER NOT NULL,
+    scaling           TEXT    NOT NULL,
+    active_at         INTEGER NOT NULL,
     nodes             INTEGER NOT NULL,
     cores             INTEGER NOT NULL,
     memory_mb         INTEGER NOT NULL,

@@ -1,0 +1,53 @@
+package gateway
+
+import (
+	"bufio"
+	"encoding/binary"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"stoker/provisioner/spark"
+)
+
+// opening is the start of a call's first message, read without being taken from the stream.
+type opening []byte
+
+func peek(body *bufio.Reader) opening {
+	const frameHeader = 5
+	header, err := body.Peek(frameHeader)
+	if err != nil {
+		return nil
+	}
+	start, _ := body.Peek(min(body.Size(), frameHeader+int(binary.BigEndian.Uint32(header[1:]))))
+	return start[frameHeader:]
+}
+
+// find returns the content of a nested field, or nil if it does not lie whole within the opening.
+func (o opening) find(path ...protowire.Number) []byte {
+	if len(path) == 0 {
+		return o
+	}
+	for len(o) > 0 {
+		number, kind, size := protowire.ConsumeField(o)
+		if size < 0 {
+			break
+		}
+		if number == path[0] && kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(o)
+			content, _ := protowire.ConsumeBytes(o[tagSize:])
+			return opening(content).find(path[1:]...)
+		}
+		o = o[size:]
+	}
+	return nil
+}
+
+func (o opening) sessionID() string { return string(o.find(spark.SessionIDField)) }
+
+// tidiesUp reports whether a plan only frees what a session holds. Clients send these by themselves,
+// as when Python exits, and that must not start a cluster.
+func (o opening) tidiesUp() bool {
+	const plan, command, removeCachedRelation, ml, deleteModel, cleanCache = 3, 2, 15, 17, 3, 7
+	sent := opening(o.find(plan, command))
+	return sent.find(removeCachedRelation) != nil || sent.find(ml, deleteModel) != nil || sent.find(ml, cleanCache) != nil
+}
