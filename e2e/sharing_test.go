@@ -111,7 +111,9 @@ func TestNoIsolationModeWithSecrets(t *testing.T) {
 	require.NoError(t, s.call("2.0/secrets/acls/put", object{"scope": "vault", "principal": "user", "permission": "READ"}, nil))
 
 	t.Log("a secret reaches the code, and no log")
-	require.Equal(t, `[["a `+value+` b"]]`, a.sql("select '${spark.given}'"))
+	setting, err := a.onExecutor(`return __import__("pyspark").TaskContext.get().getLocalProperty("spark.given")`)
+	require.NoError(t, err)
+	require.Equal(t, `"a `+value+` b"`, setting)
 	_, err = a.onExecutor(`raise ValueError("leaked " + os.environ["GIVEN"])`)
 	require.ErrorContains(t, err, value)
 	eventually(t, "the error to be logged", func() bool { return c.logMatches("log4j", "leaked [REDACTED]") > 0 })

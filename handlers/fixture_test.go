@@ -39,7 +39,7 @@ const (
 	stranger          // signed in, with no permission
 	attacher          // Can Attach To, Can Use, Read
 	restarter         // Can Restart, Write; through a group
-	manager           // Can Manage, Manage; and may create clusters
+	manager           // Can Manage, Manage; and may create clusters and pools
 	admin
 )
 
@@ -106,7 +106,7 @@ func newFixture(t *testing.T) *fixture {
 	victim, robot := add(access.User, "victim"), add(access.ServicePrincipal, "")
 	f.User("stranger")
 	f.User("attacher")
-	f.User("manager", access.CreateClusters)
+	f.User("manager", access.CreateClusters, access.CreatePools)
 	group := add(access.Group, "restarters", access.Link{Ref: f.User("restarter").Ref})
 	policy, err := f.Policies.Create(ctx, f.Admin, policies.Draft{Name: "policy"})
 	require.NoError(t, err)
@@ -114,14 +114,16 @@ func newFixture(t *testing.T) *fixture {
 	require.NoError(t, f.Secrets.Put(ctx, f.Admin, "scope", "key", []byte("value")))
 	f.cluster = f.Running(`{"cluster_name": "the-cluster", "num_workers": 1, "single_user_name": "users"}`)
 	require.NoError(t, f.Listener().Logged(node.Peer{ClusterID: f.cluster.ID, Node: f.cluster.Run.Driver()}, node.Chunk{File: "log4j", Data: []byte("line")}))
+	pool := f.Pool(`{"instance_pool_name": "the-pool"}`)
 	for i, name := range []string{"attacher", "restarters", "manager"} {
 		f.Grant(access.Clusters, f.cluster.ID, name, access.Clusters.Levels[i])
 		f.Grant(access.Scopes, "scope", name, access.Scopes.Levels[i])
+		f.Grant(access.Pools, pool, name, access.Pools.Levels[i/2])
 		f.Grant(access.Policies, policy.ID, name, access.CanUse)
 	}
 	_, token, err := f.Identity.CreateToken(ctx, f.Actor("victim"), identity.TokenRequest{})
 	require.NoError(t, err)
-	f.ids = strings.NewReplacer("{cluster}", f.cluster.ID, "{run}", f.cluster.EngineID, "{policy}", policy.ID, "{token}", token.ID,
+	f.ids = strings.NewReplacer("{cluster}", f.cluster.ID, "{run}", f.cluster.EngineID, "{policy}", policy.ID, "{pool}", pool, "{token}", token.ID,
 		"{Users}", fmt.Sprint(victim.ID), "{Groups}", fmt.Sprint(group.ID), "{ServicePrincipals}", fmt.Sprint(robot.ID), "{robot}", robot.Name)
 	return f
 }

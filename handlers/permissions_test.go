@@ -22,6 +22,7 @@ type row struct {
 func rows() []row {
 	const cluster, policy, secret = `{"cluster_id": "{cluster}"`, `{"policy_id": "{policy}"`, `{"scope": "scope", "key": "key"`
 	const share = `{"access_control_list": [{"user_name": "victim", "permission_level": "`
+	const pool = `{"instance_pool_id": "{pool}", "instance_pool_name": "new"}`
 	const editForm = `view=json&json={"cluster_name":"new","num_workers":1,"single_user_name":"users"}`
 	all := []row{
 		{anonymous, "GET /healthz"}, {anonymous, "GET /readyz"}, {anonymous, "GET /.well-known/databricks-config"},
@@ -50,6 +51,14 @@ func rows() []row {
 		{admin, "GET /policies/new"}, {admin, "POST /policies/new action=save&name=new"},
 		{admin, "GET /policies/{policy}/edit"}, {admin, "POST /policies/{policy}/edit action=save&name=new"},
 		{admin, "POST /policies/{policy}/pin"}, {admin, "POST /policies/{policy}/unpin"}, {admin, "POST /policies/{policy}/delete"},
+
+		{stranger, "GET /pools"}, {stranger, "WS /pools"}, {manager, "POST /pools/starter"}, {manager, "GET /pools/new?clone={pool}"},
+		{manager, "POST /pools/new instance_pool_name=new"}, {manager, "GET /pools/{pool}/edit"}, {manager, "POST /pools/{pool}/edit instance_pool_name=new"},
+		{admin, "POST /pools/{pool}/pin"}, {admin, "POST /pools/{pool}/unpin"}, {manager, "POST /pools/{pool}/delete"},
+		{stranger, "GET /api/2.0/instance-pools/list"}, {attacher, "GET /api/2.0/instance-pools/get?instance_pool_id={pool}"},
+		{manager, "POST /api/2.0/instance-pools/create " + pool}, {manager, "POST /api/2.0/instance-pools/edit " + pool},
+		{admin, "POST /api/2.0/instance-pools/pin " + pool}, {admin, "POST /api/2.0/instance-pools/unpin " + pool},
+		{manager, "POST /api/2.0/instance-pools/delete " + pool}, {manager, "PUT /api/2.0/permissions/instance-pools/{pool} " + share + `CAN_MANAGE"}]}`},
 
 		{stranger, "GET /secrets"}, {stranger, "POST /secrets scope=new"}, {attacher, "GET /secrets/scope"},
 		{restarter, "POST /secrets/scope key=k&value=v"}, {restarter, "POST /secrets/scope/remove?key=key"}, {manager, "POST /secrets/scope/delete"},
@@ -202,7 +211,7 @@ func TestPeopleSeeOnlyWhatTheyMayUse(t *testing.T) {
 	f := newFixture(t)
 	for path, text := range map[string]string{
 		"/clusters": "the-cluster", "/api/2.1/clusters/list": "the-cluster", "/policies": "{policy}", "/api/2.0/policies/clusters/list": "{policy}",
-		"/secrets": "/secrets/scope", "/api/2.0/secrets/scopes/list": `"scope"`,
+		"/pools": "the-pool", "/api/2.0/instance-pools/list": "the-pool", "/secrets": "/secrets/scope", "/api/2.0/secrets/scopes/list": `"scope"`,
 	} {
 		require.NotContains(t, f.request(stranger, http.MethodGet, path, "").text, f.ids.Replace(text), path)
 		require.Contains(t, f.request(attacher, http.MethodGet, path, "").text, f.ids.Replace(text), path)

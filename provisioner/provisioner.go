@@ -23,6 +23,7 @@ import (
 	"stoker/provisioner/permissions"
 	"stoker/provisioner/plan"
 	"stoker/provisioner/policies"
+	"stoker/provisioner/pools"
 	"stoker/provisioner/reconcile"
 	"stoker/provisioner/secrets"
 	"stoker/store"
@@ -65,6 +66,7 @@ type Service struct {
 	Identity    *identity.Service
 	Permissions *permissions.Service
 	Policies    *policies.Service
+	Pools       *pools.Service
 	Secrets     *secrets.Service
 	Clusters    *clusters.Service
 	Runtimes    Runtimes
@@ -110,6 +112,9 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, MemoryMB: o.Provider.MemoryMB(), Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
+	s.Pools = &pools.Service{Log: s.Audit, Catalog: catalog, Keeper: &pools.Keeper{
+		Store: s.Store, Catalog: catalog, MemoryMB: o.Provider.MemoryMB(), Wake: s.Reconciler.Wake,
+	}}
 	if s.Identity, err = identity.New(ctx, s.Audit, o.Identity); err != nil {
 		return err
 	}
@@ -123,7 +128,7 @@ func (s *Service) Close() error { return errors.Join(s.Store.Close(), s.metrics.
 // Run does the background work until the context ends. Clusters keep running.
 func (s *Service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, work := range []func(context.Context) error{s.Reconciler.Run, s.Clusters.Recorder.Run, s.courier.Run, s.keepHouse} {
+	for _, work := range []func(context.Context) error{s.Reconciler.Run, s.Pools.Keeper.Run, s.Clusters.Recorder.Run, s.courier.Run, s.keepHouse} {
 		group.Go(func() error { return work(ctx) })
 	}
 	return group.Wait()

@@ -20,7 +20,7 @@ var (
 	withoutActor = strings.Fields(`Identity.Authenticate Identity.Operator Identity.SessionLifetime Identity.SignIn Identity.SignInWith
 		Identity.SignOut Clusters.Changes Audit.Change Audit.Refused`)
 	// openToAll are for any signed-in user, and narrow what they return instead.
-	openToAll = strings.Fields(`Clusters.List Clusters.Room Identity.CreateToken Identity.Directory Identity.Principals Policies.List
+	openToAll = strings.Fields(`Clusters.List Clusters.Room Identity.CreateToken Identity.Directory Identity.Principals Policies.List Pools.List
 		Secrets.CreateScope Secrets.Scopes`)
 )
 
@@ -38,7 +38,7 @@ func TestEveryUseCaseChecksItsActor(t *testing.T) {
 		object  string
 	}{
 		"Clusters": {r.Clusters, cluster.ID}, "Permissions": {r.Permissions, cluster.ID}, "Policies": {r.Policies, policy.ID},
-		"Secrets": {r.Secrets, "scope"}, "Identity": {r.Identity, "admin"}, "Audit": {r.Audit, ""},
+		"Pools": {r.Pools, r.Pool(`{"instance_pool_name": "pool"}`)}, "Secrets": {r.Secrets, "scope"}, "Identity": {r.Identity, "admin"}, "Audit": {r.Audit, ""},
 	} {
 		for method, call := range reflect.ValueOf(subject.service).Methods() {
 			useCase := name + "." + method.Name

@@ -13,12 +13,14 @@ var creatorName = nameOf("creator_id")
 
 const policyName = "(SELECT coalesce(max(name), '') FROM policies WHERE policies.id = spec ->> 'policy_id')"
 
+const poolSpec = "(SELECT coalesce(max(pools.spec), '{}') FROM pools WHERE pools.id = clusters.spec ->> 'instance_pool_id')"
+
 var clusters = table[compute.Cluster]{"clusters", func(c *compute.Cluster) []column {
 	return []column{
 		{"id", &c.ID}, {"spec", document{&c.Spec}}, {"version", &c.Version}, {"source", &c.Source},
 		{"creator_id", &c.CreatorID}, {creatorName, &c.Creator}, {"author_id", &c.AuthorID}, {"only_for_id", &c.OnlyForID},
 		{"pinned", &c.Pinned}, {"deleted", &c.Deleted},
-		{policyName, &c.Policy}, {grantsOn(access.Clusters, "clusters.id"), document{&c.Grants}},
+		{policyName, &c.Policy}, {poolSpec, document{&c.Pool}}, {grantsOn(access.Clusters, "clusters.id"), document{&c.Grants}},
 		{"state", &c.State}, {"state_message", &c.StateMessage}, {"termination", document{&c.Termination}},
 		{"engine_id", &c.EngineID}, {"ready_workers", &c.ReadyWorkers}, {"scaling", document{&c.Scaling}}, {"active_at", millis{&c.ActiveAt}},
 		{"nodes", &c.Footprint.Nodes}, {"cores", &c.Footprint.Cores}, {"memory_mb", &c.Footprint.MemoryMB},
@@ -65,13 +67,16 @@ func (tx *Tx) UnsettledClusters() ([]string, error) {
 		UNION SELECT cluster_id FROM engines JOIN nodes ON engine_id = engines.id WHERE phase != 'gone'`)
 }
 
-// ReservedMB returns the memory that active clusters, but for one, hold or are about to.
+const activeCluster = "state IN ('PENDING', 'RUNNING', 'RESIZING', 'RESTARTING') AND source != 'POOL'"
+
+// ReservedMB returns the memory that active clusters, but for one, hold or are about to. Standbys give
+// way to clusters, so they are not counted.
 func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
 	return scalar[int](tx, `
 		SELECT coalesce(sum(max(memory_mb, (
 			SELECT coalesce(sum(type ->> 'memory_mb'), 0) FROM engines JOIN nodes ON nodes.engine_id = engines.id
 			WHERE start_id = clusters.engine_id AND phase != 'gone'))), 0)
-		FROM clusters WHERE state IN ('PENDING', 'RUNNING', 'RESIZING', 'RESTARTING') AND id != ?`, exceptClusterID)
+		FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
 }
 
 // ClusterQuery selects a page of clusters. Zero fields do not filter.
@@ -122,7 +127,7 @@ func (tx *Tx) CountClusters(q ClusterQuery) (int, error) {
 }
 
 func (q ClusterQuery) conditions() (c conditions) {
-	c.add("NOT deleted")
+	c.add("NOT deleted AND source != 'POOL'")
 	c.addIf(q.VisibleTo != nil, "id IN "+grantedTo, access.Clusters.Path, document{q.VisibleTo})
 	c.addIf(q.CreatorID != 0, "creator_id = ?", q.CreatorID)
 	c.addIf(q.Pinned != nil, "pinned = ?", q.Pinned)
@@ -132,7 +137,7 @@ func (q ClusterQuery) conditions() (c conditions) {
 	search := strings.ToLower(strings.TrimSpace(q.Search))
 	c.addIf(search != "", "instr(folded_name, ?) OR id = ?", search, search)
 	key, value, hasValue := strings.Cut(q.Tag, "=")
-	c.addIf(q.Tag != "", "EXISTS (SELECT 1 FROM json_each(spec, '$.custom_tags') WHERE key = ? AND (value = ? OR NOT ?))",
+	c.addIf(q.Tag != "", "EXISTS (SELECT 1 FROM json_each(json_patch("+poolSpec+", spec), '$.custom_tags') WHERE key = ? AND (value = ? OR NOT ?))",
 		strings.TrimSpace(key), strings.TrimSpace(value), hasValue)
 	if r := q.Recent; r != nil {
 		const latest = `id IN (

@@ -10,7 +10,8 @@ var engines = table[compute.Engine]{"engines", func(e *compute.Engine) []column 
 	return []column{
 		{"id", &e.ID}, {"cluster_id", &e.ClusterID}, {"blueprint", document{&e.Blueprint}},
 		{"secrets", document{&e.Secrets}}, {"runtime", document{&e.Runtime}},
-		{"sealed", document{&e.Sealed}}, {"start_id", &e.StartID}, {"user_id", &e.UserID}, {nameOf("user_id"), &e.User},
+		{"sealed", document{&e.Sealed}}, {"claimed", &e.Claimed}, {"miss", &e.Miss},
+		{"start_id", &e.StartID}, {"user_id", &e.UserID}, {nameOf("user_id"), &e.User},
 		{"busy", &e.Busy}, {"active_at", millis{&e.ActiveAt}}, {"waiting", &e.Waiting}, {"retired", &e.Retired}, {"failure", document{&e.Failure}},
 		{"worker_faults", document{&e.WorkerFaults}}, {"unresponsive_at", millis{&e.UnresponsiveAt}},
 		{"history_until", millis{&e.HistoryUntil}}, {"history_failure", document{&e.HistoryFailure}},
@@ -24,7 +25,7 @@ func (tx *Tx) Engine(id string) (compute.Engine, error) { return engines.one(tx,
 
 // Engines returns every engine of a cluster, newest first.
 func (tx *Tx) Engines(clusterID string) ([]compute.Engine, error) {
-	return engines.list(tx, "WHERE cluster_id = ? ORDER BY rowid DESC", clusterID)
+	return engines.list(tx, "WHERE cluster_id = ? ORDER BY created_at DESC, rowid DESC", clusterID)
 }
 
 // EnginesOfStart returns the engine that a cluster started with, then those that joined it.

@@ -352,7 +352,7 @@ var entitlementHelp = []struct {
 	label, help string
 }{
 	{access.CreateClusters, "Create clusters without a policy", "Can Use on a policy is enough to create clusters under it."},
-	{access.CreatePools, "Create pools", "Kept for Databricks clients. Stoker has no pools."},
+	{access.CreatePools, "Create pools", "Their idle nodes hold memory while no cluster needs it."},
 }
 
 // PersonPage shows the page. Each change is saved at once.

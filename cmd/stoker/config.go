@@ -35,11 +35,12 @@ type config struct {
 	Python   string `yaml:"python"`
 	JavaHome string `yaml:"java_home"`
 
-	Sandbox           bool               `yaml:"sandbox"`
-	MemoryMB          int                `yaml:"memory_mb"`
-	NodeTypes         []compute.NodeType `yaml:"node_types"`
-	StartTimeout      time.Duration      `yaml:"start_timeout"`
-	IdleEngineTimeout time.Duration      `yaml:"idle_engine_timeout"`
+	Sandbox           bool                `yaml:"sandbox"`
+	MemoryMB          int                 `yaml:"memory_mb"`
+	NodeTypes         []compute.NodeType  `yaml:"node_types"`
+	StartTimeout      time.Duration       `yaml:"start_timeout"`
+	IdleEngineTimeout time.Duration       `yaml:"idle_engine_timeout"`
+	Serverless        clusters.Serverless `yaml:"serverless"`
 
 	MaxPinned         int      `yaml:"max_pinned_clusters"`
 	ListedDays        int      `yaml:"listed_days"`
@@ -95,6 +96,9 @@ func (c *config) validate() fault.Problems {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		problems.Add("tls_cert", "and tls_key must be given together")
 	}
+	if c.Serverless.Pool != "" && c.Serverless.Policy == "" {
+		problems.Add("serverless.policy", "is required: it says who gets serverless compute, and how much")
+	}
 	c.validateOIDC(&problems)
 	for name, value := range map[string]time.Duration{"start_timeout": c.StartTimeout, "idle_engine_timeout": c.IdleEngineTimeout, "session_lifetime": c.SessionLifetime} {
 		if value < time.Second {
@@ -149,6 +153,7 @@ func (c *config) serviceOptions() provisioner.Options {
 		Identity: identity.Settings{SessionLifetime: c.SessionLifetime, OneUser: !c.Sandbox},
 		Clusters: clusters.Settings{
 			MaxPinned: c.MaxPinned, ListedFor: time.Duration(c.ListedDays) * day, ListedClusters: c.ListedClusters, ListedJobs: c.ListedJobClusters,
+			Serverless: c.Serverless,
 		},
 	}
 	o.Limits.Start, o.Limits.IdleEngine = c.StartTimeout, c.IdleEngineTimeout

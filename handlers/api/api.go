@@ -48,6 +48,7 @@ func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
 	a.scimRoutes(root, "/2.0/preview/scim/v2/")
 	a.permissionRoutes(root, "/2.0/permissions/:kind/:id")
 	a.policyRoutes(root, "/2.0/")
+	a.poolRoutes(root, "/2.0/instance-pools/")
 	a.secretRoutes(root, "/2.0/secrets/")
 	root.GET("/stoker/audit", a.listAudit)
 	a.observationRoutes(root, "/stoker/clusters/")

@@ -62,7 +62,7 @@ func (a api) getPermissions(c echo.Context, kind *access.Kind) error {
 func (a api) listLevels(c echo.Context, kind *access.Kind) error {
 	_, err := a.Permissions.Explain(c.Request().Context(), auth.Actor(c), kind, c.Param("id"), "")
 	return list(c, "permission_levels", kind.Levels, func(level access.Level) object {
-		return object{"permission_level": level, "description": level.Description()}
+		return object{"permission_level": level, "description": kind.Describe(level)}
 	}, err)
 }
 

@@ -73,6 +73,16 @@ func Register(e *echo.Echo, options Options) {
 	g.GET("/clusters/:id/spark-ui", h.findSparkUI)
 	g.GET("/spark-ui/:run", h.enterSparkUI)
 
+	g.GET("/pools", h.live(h.poolList, nil))
+	g.POST("/pools/starter", h.createStarterPool)
+	g.GET("/pools/new", h.openPoolForm)
+	g.POST("/pools/new", h.postPoolForm)
+	g.GET("/pools/:id/edit", h.openPoolForm)
+	g.POST("/pools/:id/edit", h.postPoolForm)
+	g.POST("/pools/:id/pin", act(h.Pools.Pin))
+	g.POST("/pools/:id/unpin", act(h.Pools.Unpin))
+	g.POST("/pools/:id/delete", act(h.Pools.Delete))
+
 	g.GET("/policies", h.live(h.policyList, nil))
 	g.GET("/policies/new", h.openPolicyForm)
 	g.POST("/policies/new", h.postPolicyForm)
@@ -107,6 +117,7 @@ func Register(e *echo.Echo, options Options) {
 func (h console) frame(c echo.Context) web.Frame {
 	f := web.Frame{Actor: auth.Actor(c), Catalog: h.Clusters.Catalog, Runtime: h.DefaultRuntime(), Unsandboxed: h.Unsandboxed}
 	f.Policies, _ = h.Policies.List(c.Request().Context(), f.Actor) // a page that reports an error needs a frame too
+	f.Pools, _ = h.Pools.List(c.Request().Context(), f.Actor)
 	return f
 }
 

@@ -64,6 +64,9 @@ func (h console) newCluster(c echo.Context) error {
 		spec.NumWorkers-- // the default should be one that starts
 	}
 	spec.PolicyID = cmp.Or(c.QueryParam("policy"), e.FirstPolicy().ID)
+	if pool := e.FirstPool(c.QueryParam("pool"), spec); pool.ID != "" {
+		spec.InstancePoolID, spec.NumWorkers = pool.ID, pool.StandbySpec().NumWorkers
+	}
 	spec = e.RulesOf(spec.PolicyID).Prefill(e.Subject(spec))
 	if id := c.QueryParam("clone"); id != "" {
 		source, err := h.Clusters.Get(c.Request().Context(), auth.Actor(c), id)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"stoker/handlers/auth"
-	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/node"
@@ -38,7 +37,7 @@ type Connect struct {
 	gate      auth.Gate
 	clusters  *clusters.Service
 	transport *http.Transport
-	pools     fairPools
+	sessions  seeder
 }
 
 // NewConnect returns the Spark Connect gateway.
@@ -67,17 +66,20 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 	if !known {
 		return fault.New(fault.NotFound, "Stoker does not serve the method %.100s.", r.URL.Path)
 	}
-	clusterID := r.Header.Get(clusterHeader)
+	body := bufio.NewReader(r.Body)
+	request, clusterID := peek(body), r.Header.Get(clusterHeader)
+	begins = begins && (method != "ExecutePlan" || !request.tidiesUp())
 	if clusterID == "" {
-		return fault.New(fault.Invalid, "The address names no cluster. Add ;x-databricks-cluster-id=ID to it.")
+		if clusterID, err = g.clusters.Serverless(r.Context(), actor, begins); err != nil {
+			return err
+		}
 	}
 	ctx, end := context.WithCancelCause(r.Context())
 	defer end(nil)
 	go g.recheck(r.WithContext(ctx), clusterID, end)
 
-	body := bufio.NewReader(r.Body)
-	request, find := peek(body), g.clusters.Rejoin
-	if begins && (method != "ExecutePlan" || !request.tidiesUp()) {
+	find := g.clusters.Rejoin
+	if begins {
 		find = g.clusters.Attach
 	}
 	endpoint, err := find(ctx, actor, clusterID)
@@ -87,10 +89,11 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 	if endpoint.NodeID == "" {
 		return fault.New(fault.WrongState, "Your session has ended with its driver on cluster %s. Start a new session.", clusterID)
 	}
-	if endpoint.Mode == compute.NoIsolation && method == "ExecutePlan" {
-		g.pools.assign(ctx, spark.Session{
-			Host: endpoint.NodeID, Token: endpoint.Secrets.Connect, User: actor.Name, ID: request.sessionID(), Transport: g.transport,
-		})
+	session := spark.Session{Host: endpoint.NodeID, Token: endpoint.Secrets.Connect, User: actor.Name, ID: request.sessionID(), Transport: g.transport}
+	if begins {
+		if err := g.sessions.seed(ctx, session, endpoint.SessionSettings); err != nil {
+			return err
+		}
 	}
 	g.proxy(w, r.WithContext(ctx), body, actor.Name, endpoint)
 	return nil

@@ -37,9 +37,6 @@ var levelTexts = map[Level]struct{ label, description string }{
 // Label returns the level's name for people.
 func (l Level) Label() string { return levelTexts[l].label }
 
-// Description says what the level allows.
-func (l Level) Description() string { return levelTexts[l].description }
-
 // Kind is a kind of object that has permissions.
 type Kind struct {
 	Noun   string
@@ -52,12 +49,21 @@ type Kind struct {
 var (
 	Clusters = &Kind{"Cluster", "clusters", "cluster", []Level{CanAttachTo, CanRestart, CanManage}}
 	Policies = &Kind{"Policy", "cluster-policies", "cluster-policy", []Level{CanUse}}
+	Pools    = &Kind{"Pool", "instance-pools", "instance-pool", []Level{CanAttachTo, CanManage}}
 	Scopes   = &Kind{"Secret scope", "secret-scopes", "secret-scope", []Level{Read, Write, Manage}}
 )
 
+// Describe says what a level allows on this kind of object.
+func (k *Kind) Describe(l Level) string {
+	if k == Pools {
+		return map[Level]string{CanAttachTo: "Start clusters from the pool", CanManage: "Also edit, delete and set permissions"}[l]
+	}
+	return levelTexts[l].description
+}
+
 // KindAt returns the kind that a URL names.
 func KindAt(path string) (*Kind, error) {
-	for _, kind := range []*Kind{Clusters, Policies, Scopes} {
+	for _, kind := range []*Kind{Clusters, Pools, Policies, Scopes} {
 		if kind.Path == path {
 			return kind, nil
 		}
@@ -107,6 +113,12 @@ var (
 	Oversee   = Action{"read these logs of", CanManage} // every user's logs and Spark UI
 	Delete    = Action{"delete", CanManage}
 	Pin       = Action{"pin or unpin", AdminLevel}
+)
+
+// What can be done to a pool.
+var (
+	UsePool    = Pools.View()
+	ManagePool = Action{"manage", CanManage}
 )
 
 // What can be done to a policy.

@@ -15,6 +15,8 @@ type Blueprint struct {
 	Runtime     string     `json:"runtime"`
 	Driver      NodeType   `json:"driver"`
 	Worker      NodeType   `json:"worker"`
+	DriverPool  string     `json:"driver_pool,omitempty"`
+	WorkerPool  string     `json:"worker_pool,omitempty"`
 	SingleNode  bool       `json:"single_node"`
 	Mode        AccessMode `json:"mode"`
 	DedicatedTo string     `json:"dedicated_to,omitempty"`
@@ -27,8 +29,9 @@ func (c Catalog) Blueprint(spec Spec) Blueprint {
 	runtime, _ := c.Runtime(spec.SparkVersion)
 	worker, _ := c.NodeType(spec.NodeTypeID)
 	driver, _ := c.NodeType(cmp.Or(spec.DriverNodeTypeID, spec.NodeTypeID))
+	driverPool, workerPool := cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID), spec.InstancePoolID
 	if spec.Workers() == 0 {
-		worker = driver
+		worker, workerPool = driver, driverPool
 	}
 	return Blueprint{
 		// What one user left in an engine must not pass to the next.
@@ -36,6 +39,8 @@ func (c Catalog) Blueprint(spec Spec) Blueprint {
 		Runtime:    runtime.Key,
 		Driver:     driver,
 		Worker:     worker,
+		DriverPool: driverPool,
+		WorkerPool: workerPool,
 		SingleNode: spec.Workers() == 0,
 		SparkConf:  effective(spec.SparkConf, inertSetting),
 		Env:        effective(spec.SparkEnvVars, inertVariable),

@@ -3,6 +3,7 @@ package compute
 import (
 	"cmp"
 	"crypto/rand"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,7 @@ const (
 	FromConsole Source = "UI"
 	FromAPI     Source = "API"
 	FromJob     Source = "JOB"
+	FromPool    Source = "POOL" // it holds a standby engine, and nobody sees it
 )
 
 // Cluster is a saved spec and its state.
@@ -53,9 +55,10 @@ type Cluster struct {
 	Source    Source
 	CreatorID int64
 	Creator   string
-	AuthorID  int64  // who last shaped what it runs, and so answers for the secrets that it names
-	OnlyForID int64  // in single-user mode, the user or group that may run code, whatever their name is now
-	Policy    string // the name of its policy, unless that has been deleted
+	AuthorID  int64    // who last shaped what it runs, and so answers for the secrets that it names
+	OnlyForID int64    // in single-user mode, the user or group that may run code, whatever their name is now
+	Policy    string   // the name of its policy, unless that has been deleted
+	Pool      PoolSpec // of its pool, unless that has been deleted
 	Grants    access.Grants
 	Pinned    bool
 	Deleted   bool // hidden from everyone, and purged once its nodes are gone
@@ -84,7 +87,7 @@ func randomID(length int) string { return strings.ToLower(rand.Text()[:length]) 
 
 // ACL implements access.Object.
 func (c Cluster) ACL() access.ACL {
-	return access.ACL{Kind: access.Clusters, Key: c.ID, Name: c.ID, Title: c.Title(), Grants: c.Grants, Gone: c.Deleted}
+	return access.ACL{Kind: access.Clusters, Key: c.ID, Name: c.ID, Title: c.Title(), Grants: c.Grants, Gone: c.Deleted || c.Source == FromPool}
 }
 
 // Drivers returns how many drivers the cluster has, or with none running, starts with.
@@ -98,9 +101,12 @@ func (c Cluster) Admits(actor access.Actor) bool {
 // Title returns the name, or the id of a cluster that has none.
 func (c Cluster) Title() string { return cmp.Or(strings.TrimSpace(c.Spec.ClusterName), c.ID) }
 
-// DefaultTags returns the tags that every cluster carries.
+// DefaultTags returns the tags that every cluster carries, and those of its pool.
 func (c Cluster) DefaultTags() Settings {
-	return Settings{"Vendor": "Stoker", "ClusterId": c.ID, "ClusterName": c.Spec.ClusterName, "Creator": c.Creator}
+	tags := Settings{}
+	maps.Copy(tags, c.Pool.Tags)
+	maps.Copy(tags, Settings{"Vendor": "Stoker", "ClusterId": c.ID, "ClusterName": c.Spec.ClusterName, "Creator": c.Creator})
+	return tags
 }
 
 // Terminate begins the cluster's end, and returns the event that records it.

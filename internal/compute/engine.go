@@ -16,6 +16,10 @@ type Engine struct {
 	Runtime   *Installation  // fixed with the first node, so that later ones run the same Spark
 	Sealed    []SealedSecret // the secrets that its blueprint names, as they were when it started
 
+	// Claimed says that it was a standby, and so started without the blueprint's session settings.
+	Claimed bool
+	Miss    string // why not, if it is from a pool
+
 	// StartID is the id of the engine that the cluster started with. In shared mode, others join that one.
 	StartID  string
 	UserID   int64 // in shared mode, the one user whose code it runs; 0 until somebody claims it

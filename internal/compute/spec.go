@@ -14,6 +14,8 @@ type Spec struct {
 	SparkVersion             string     `json:"spark_version,omitempty"`
 	NodeTypeID               string     `json:"node_type_id,omitempty"`
 	DriverNodeTypeID         string     `json:"driver_node_type_id,omitempty"`
+	InstancePoolID           string     `json:"instance_pool_id,omitempty"`
+	DriverInstancePoolID     string     `json:"driver_instance_pool_id,omitempty"`
 	NumWorkers               Count      `json:"num_workers,omitempty"`
 	Autoscale                *Autoscale `json:"autoscale,omitempty"`
 	IsSingleNode             Flag       `json:"is_single_node,omitempty"`

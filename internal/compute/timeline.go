@@ -32,6 +32,11 @@ func Timeline(engine Engine, nodes []Node, now time.Time) (spans []Span) {
 		spans = append(spans, span)
 	}
 
+	if engine.Claimed {
+		add("Standby claim", engine.CreatedAt, engine.ReadyAt)
+		return spans
+	}
+
 	var driver Node
 	var workers []Node
 	for _, n := range nodes {

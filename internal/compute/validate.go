@@ -26,12 +26,10 @@ const (
 // unsupported names the fields whose absence would change what the cluster is, so a spec that uses
 // one is refused, not run without it.
 var unsupported = map[string]string{
-	"docker_image":            "container images",
-	"driver_instance_pool_id": "pools",
-	"init_scripts":            "init scripts",
-	"instance_pool_id":        "pools",
-	"libraries":               "cluster libraries",
-	"use_ml_runtime":          "the ML runtime",
+	"docker_image":   "container images",
+	"init_scripts":   "init scripts",
+	"libraries":      "cluster libraries",
+	"use_ml_runtime": "the ML runtime",
 }
 
 // Validate returns everything that is wrong with a draft.

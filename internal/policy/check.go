@@ -78,14 +78,18 @@ func (s Subject) attributes() map[string]attribute {
 		most = int(spec.Autoscale.MaxWorkers)
 		delete(attributes, numWorkers)
 	}
+	pooled := spec.InstancePoolID != "" // so its node types are not of its choosing
+	if pooled && (spec.DriverInstancePoolID == "" || spec.DriverInstancePoolID == spec.InstancePoolID) {
+		attributes["driver_instance_pool_id"] = attribute{spec.InstancePoolID, true}
+	}
 	if s.IsJob {
 		kind = "job"
 	}
 	dbus := s.Catalog.Blueprint(spec).Footprint(max(1, s.Drivers), most).DBUPerHour
 	maps.Copy(attributes, map[string]attribute{
 		"spark_version":       {spec.SparkVersion, spec.SparkVersion == defaults.SparkVersion},
-		"node_type_id":        {spec.NodeTypeID, spec.NodeTypeID == defaults.NodeTypeID},
-		"driver_node_type_id": {spec.DriverNodeTypeID, spec.DriverNodeTypeID == spec.NodeTypeID},
+		"node_type_id":        {spec.NodeTypeID, spec.NodeTypeID == defaults.NodeTypeID || pooled},
+		"driver_node_type_id": {spec.DriverNodeTypeID, spec.DriverNodeTypeID == spec.NodeTypeID || pooled},
 		accessMode:            {cmp.Or(spec.DataSecurityMode, string(spec.Mode())), spec.Mode() == compute.Shared},
 		"runtime_engine":      {cmp.Or(spec.RuntimeEngine, "STANDARD"), spec.RuntimeEngine == ""},
 		idleLimit:             {strconv.Itoa(int(spec.AutoterminationMinutes)), spec.AutoterminationMinutes == 0},
@@ -121,6 +125,12 @@ func shown(path, text string) string {
 		return "0, which means never"
 	}
 	return fmt.Sprintf("%.80s", cmp.Or(text, "empty"))
+}
+
+// Requires reports whether a cluster must have an attribute.
+func (d Definition) Requires(path string) bool {
+	rule, ruled := d[path]
+	return ruled && rule.required(path)
 }
 
 // required reports whether the rule is broken by a cluster that lacks its attribute.

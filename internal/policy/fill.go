@@ -12,10 +12,12 @@ import (
 // Fill gives a spec the fixed values that it leaves out, and with defaults also the default ones.
 func (d Definition) Fill(spec compute.Spec, defaults bool) compute.Draft {
 	sent, edit := submitted(spec), newEditor(spec)
+	_, presetsWorkers := d[numWorkers].preset(defaults)
+	fixedSize := spec.NumWorkers > 0 || bool(spec.IsSingleNode) || presetsWorkers && spec.Autoscale == nil
 	for _, path := range d.Paths() {
 		value, has := d[path].preset(defaults)
 		_, set := sent[path]
-		otherSize := path == numWorkers && spec.Autoscale != nil || strings.HasPrefix(path, "autoscale.") && (spec.NumWorkers > 0 || bool(spec.IsSingleNode))
+		otherSize := path == numWorkers && spec.Autoscale != nil || strings.HasPrefix(path, "autoscale.") && fixedSize
 		if has && !set && !otherSize && settable(path, d[path]) {
 			edit.set(path, value)
 		}
@@ -53,7 +55,9 @@ func (d Definition) Prefill(s Subject) compute.Spec {
 	if _, fixedSize := d[numWorkers].preset(true); !fixedSize {
 		d.prefillRange(edit)
 	}
-	s.Spec = edit.draft().Spec
+	if s.Spec = edit.draft().Spec; s.Spec.Workers() == 0 {
+		s.Spec = s.Spec.WithWorkers(0) // it says so, or Fill would take its size for left out
+	}
 	if _, ruled := d["driver_node_type_id"]; !ruled {
 		s.Spec.DriverNodeTypeID = ""
 	}

@@ -44,7 +44,7 @@ var (
 )
 
 // CommonPaths are offered to whoever writes a rule.
-var CommonPaths = strings.Fields(`cluster_name spark_version node_type_id driver_node_type_id num_workers autoscale.min_workers
+var CommonPaths = strings.Fields(`cluster_name spark_version node_type_id driver_node_type_id instance_pool_id num_workers autoscale.min_workers
 	autoscale.max_workers is_single_node autotermination_minutes data_security_mode dbus_per_hour cluster_type custom_tags.
 	spark_conf. spark_env_vars. cluster_log_conf.path`)
 

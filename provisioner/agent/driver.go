@@ -94,6 +94,19 @@ func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<-
 	}
 	s.update(func(r *node.Report) { r.Ready = true })
 
+	if n.Standby {
+		select {
+		case <-s.warming:
+		case <-ctx.Done():
+			return
+		}
+		if err := n.RunWarmUp(ctx); err != nil {
+			unanswered <- err
+			return
+		}
+		s.update(func(r *node.Report) { r.Warm = true })
+	}
+
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
 	for {

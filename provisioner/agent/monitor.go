@@ -60,7 +60,7 @@ func (m *monitor) whenDue(ctx context.Context, urgent func(spark.Node) bool, mea
 	for ticks := 0; ctx.Err() == nil; ticks++ {
 		<-ticker.C
 		n := m.supervisor.Spark()
-		if n.Role != "" && n.Role != compute.History && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
+		if n.Role != "" && n.Role != compute.History && !n.Standby && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
 			measure(n)
 		}
 	}

@@ -60,6 +60,9 @@ func (s *shipper) run(session *yamux.Session) {
 func (s *shipper) shipAll(session *yamux.Session) error {
 	var stream *node.Stream
 	n := s.supervisor.Spark()
+	if n.Standby {
+		return nil
+	}
 	secrets := newRedactor(n)
 	for name, path := range n.Files() {
 		info, err := os.Stat(path)

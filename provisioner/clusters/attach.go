@@ -2,6 +2,7 @@ package clusters
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,7 +18,8 @@ import (
 type Endpoint struct {
 	NodeID  string
 	Secrets compute.Secrets
-	Mode    compute.AccessMode
+	// SessionSettings are what each of the actor's sessions must be given there.
+	SessionSettings compute.Settings
 }
 
 const (
@@ -63,8 +65,15 @@ func (s *Service) seat(ctx context.Context, actor access.Actor, id string) (seat
 	})
 }
 
-func (found seat) endpoint() Endpoint {
-	return Endpoint{NodeID: found.Driver().ID, Secrets: found.Secrets, Mode: found.Blueprint.Mode}
+func (found seat) endpoint(actor access.Actor) Endpoint {
+	settings := compute.Settings{}
+	if found.Claimed {
+		maps.Copy(settings, found.Blueprint.SessionSettings())
+	}
+	if found.Blueprint.Mode == compute.NoIsolation {
+		settings["spark.scheduler.pool"] = actor.Name // so that slots are divided among users, however many queries each runs
+	}
+	return Endpoint{NodeID: found.Driver().ID, Secrets: found.Secrets, SessionSettings: settings}
 }
 
 // Rejoin returns the driver that the actor already has, for a call that follows up on earlier work.
@@ -74,7 +83,7 @@ func (s *Service) Rejoin(ctx context.Context, actor access.Actor, id string) (En
 	if err != nil || found.ReadyAt.IsZero() {
 		return Endpoint{}, err
 	}
-	return found.endpoint(), s.noteActivity(ctx, found.Engine) // fetching a result is work too
+	return found.endpoint(actor), s.noteActivity(ctx, found.Engine) // fetching a result is work too
 }
 
 // Attach returns the driver on which the actor's new work is to run, once it can. It wakes a terminated
@@ -110,7 +119,7 @@ func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (En
 			}
 			continue // it may have timed out just before
 		case found.canWork():
-			return found.endpoint(), nil
+			return found.endpoint(actor), nil
 		default:
 			if awaited != found.ID {
 				awaited, awaitedSince = found.ID, time.Now()

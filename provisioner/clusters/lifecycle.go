@@ -63,6 +63,10 @@ func (c *change) launch(state compute.State) error {
 			return err
 		}
 	}
+	engine, err := c.claimStandby(engine, c.cluster.Spec.Workers())
+	if err != nil {
+		return err
+	}
 	c.engines = append(c.engines, engine)
 	cluster := &c.cluster
 	cluster.State, cluster.StateMessage, cluster.Termination = state, "Acquiring nodes", nil
@@ -87,6 +91,9 @@ func (c *change) seal(engine *compute.Engine) error {
 
 // admit refuses a cluster that does not fit beside the others.
 func (c *change) admit() error {
+	if err := c.admitToPools(); err != nil {
+		return err
+	}
 	room, err := c.room(c.tx, c.cluster.ID)
 	if asked := c.cluster.Footprint; err == nil && asked.MemoryMB > room.FreeMB {
 		return fault.New(fault.OverLimit,

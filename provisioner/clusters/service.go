@@ -27,6 +27,7 @@ type Settings struct {
 	ListedFor      time.Duration // how long a terminated cluster stays in the default list
 	ListedClusters int           // and how many all-purpose ones do
 	ListedJobs     int
+	Serverless     Serverless
 }
 
 // DefaultSettings returns the settings of a new installation.

@@ -163,6 +163,7 @@ func TestNobodyKeepsOthersOffASharedCluster(t *testing.T) {
 		r.Grant(access.Clusters, c.id, "a", access.CanAttachTo)
 		r.Grant(access.Clusters, c.id, "users", "")
 		time.Sleep(time.Minute)
+		require.Equal(t, map[string]int{"": 1}, c.workers())
 		c.work(a)
 		require.Equal(t, map[string]int{"a": 1}, c.workers())
 		require.Len(t, r.World.Nodes(), 2)

@@ -25,6 +25,9 @@ func (c *change) setSpec(draft compute.Draft) error {
 	rules := p.Rules()
 	filled := rules.Fill(draft.Spec, bool(draft.Spec.ApplyPolicyDefaultValues))
 	filled.Problems = append(slices.Clone(draft.Problems), filled.Problems...)
+	if err := c.usePools(&filled, before); err != nil {
+		return err
+	}
 	problems, spec := c.Catalog.Validate(filled), c.Catalog.WithDefaults(filled.Spec)
 	rebuilt := isNew || c.Catalog.NeedsRestart(before, spec)
 	if rebuilt {

@@ -78,7 +78,11 @@ func (h *Hub) Contact(nodeID string) Contact {
 func (h *Hub) Assign(nodeID string, assignment Assignment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if a := h.agent(nodeID); !reflect.DeepEqual(a.assignment, &assignment) {
+	a := h.agent(nodeID)
+	if a.assignment != nil && assignment.Standby && !a.assignment.Standby {
+		return // it was planned before the claim
+	}
+	if !reflect.DeepEqual(a.assignment, &assignment) {
 		a.assignment = &assignment
 		notify.Signal(a.reassigned)
 	}
@@ -192,13 +196,20 @@ func (h *Hub) serve(ctx context.Context, conn net.Conn, listener Listener) error
 
 	reassigned := make(chan struct{}, 1)
 	a := h.attach(peer.ID, session, reassigned)
+	current := func() Peer { // a claim moves a node to another cluster
+		now := peer
+		if assignment, ok := h.assignment(a); ok {
+			now.ClusterID = assignment.ClusterID
+		}
+		return now
+	}
 	defer func() {
 		h.detach(a, session)
-		listener.Left(peer)
-		listener.Changed(peer)
+		listener.Left(current())
+		listener.Changed(current())
 	}()
 	go h.sendAssignments(a, session, control, reassigned)
-	go serveStreams(session, peer, listener)
+	go serveStreams(session, current, listener)
 
 	for {
 		var update Update
@@ -206,13 +217,13 @@ func (h *Hub) serve(ctx context.Context, conn net.Conn, listener Listener) error
 			return err
 		}
 		if update.Sample != nil {
-			listener.Sampled(peer, *update.Sample)
+			listener.Sampled(current(), *update.Sample)
 		}
 		if update.Report != nil {
 			h.mu.Lock()
 			a.report = update.Report
 			h.mu.Unlock()
-			listener.Changed(peer)
+			listener.Changed(current())
 		}
 	}
 }

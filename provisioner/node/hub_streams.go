@@ -12,12 +12,13 @@ import (
 )
 
 // serveStreams serves the streams that an agent opens. It needs only one at a time, so it gets no more.
-func serveStreams(session *yamux.Session, peer Peer, listener Listener) {
+func serveStreams(session *yamux.Session, current func() Peer, listener Listener) {
 	for {
 		stream, err := session.AcceptStream()
 		if err != nil {
 			return
 		}
+		peer := current()
 		if err := serveStream(stream, peer, listener); err != nil && !errors.Is(err, io.EOF) && !session.IsClosed() {
 			slog.Warn("serve an agent's stream", "node", peer.ID, "error", err)
 		}

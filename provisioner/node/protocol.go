@@ -83,7 +83,10 @@ type Assignment struct {
 	Revealed   compute.Settings     `json:"revealed,omitempty"` // the values of the secrets that the blueprint names
 	Master     string               `json:"master,omitempty"`   // host:port; a worker waits for it
 	Autoscales bool                 `json:"autoscales"`         // so the driver node reports its tasks
-	Watched    bool                 `json:"watched"`            // somebody is looking at the metrics
+	// Standby says that the engine has no cluster yet, so its logs wait on the node and nothing is measured.
+	Standby bool `json:"standby"`
+	WarmUp  bool `json:"warm_up"` // a standby's workers are all there
+	Watched bool `json:"watched"` // somebody is looking at the metrics
 }
 
 // Report is everything that an agent knows about its node. It is believed about that node alone.
@@ -97,6 +100,7 @@ type Report struct {
 	Unresponsive bool `json:"unresponsive"` // the driver has stopped answering
 	Busy         bool `json:"busy"`         // a query or a stream is running
 	Tasks        int  `json:"tasks"`        // running or pending
+	Warm         bool `json:"warm"`         // the driver has run the warm-up
 	Drained      bool `json:"drained"`
 	Stopped      bool `json:"stopped"`
 

@@ -36,6 +36,8 @@ func authorize(tx *store.Tx, actor access.Actor, action access.Action, kind *acc
 		switch kind {
 		case access.Clusters:
 			return tx.Cluster(name)
+		case access.Pools:
+			return tx.Pool(name)
 		case access.Policies:
 			return tx.Policy(name)
 		default:

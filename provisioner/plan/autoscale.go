@@ -55,17 +55,22 @@ func (p *planner) autoscale(engines []*Engine) {
 	}
 }
 
-// scaleUp grows as far as the free memory allows.
+// scaleUp grows as far as the free memory and the pool allow.
 func (p *planner) scaleUp(engines []*Engine, to, tasks int) {
 	c, blueprint := &p.Cluster, engines[0].Blueprint
 	fitting := (p.freeMB - blueprint.Footprint(len(engines), 0).MemoryMB) / blueprint.Worker.MemoryMB
+	if room, limited := p.pools[blueprint.WorkerPool]; limited && blueprint.DriverPool == blueprint.WorkerPool {
+		fitting = min(fitting, room.ForCluster-len(engines))
+	} else if limited {
+		fitting = min(fitting, room.ForCluster)
+	}
 	if fitting > c.Workers() {
 		p.scaleTo(min(to, fitting), to, compute.Plural(tasks, "task")+" running or pending")
 	} else if !c.Scaling.Stuck {
 		c.Scaling.Stuck = true
 		p.record(compute.EventAutoscalingFailed, compute.Details{
 			CurrentWorkers: new(c.Workers()), TargetWorkers: &to,
-			Message: "Tasks are waiting, but there is no free memory for another worker. The cluster grows once there is.",
+			Message: "Tasks are waiting, but another worker does not fit in the free memory, or in the pool. The cluster grows once one does.",
 		})
 	}
 }

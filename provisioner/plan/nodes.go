@@ -45,6 +45,18 @@ func workerIn(phase compute.Phase) func(*compute.Node) bool {
 	return func(n *compute.Node) bool { return n.Role == compute.Worker && n.Phase == phase }
 }
 
+// take reserves a node of a pool, if it names one. A full pool has nodes that are stopping, so it is asked again soon.
+func (p *planner) take(poolID string) bool {
+	room, limited := p.pools[poolID]
+	if limited && room.Now <= 0 {
+		return p.passed(p.now.Add(250 * time.Millisecond))
+	}
+	if room.Now--; limited {
+		p.pools[poolID] = room
+	}
+	return true
+}
+
 // add requests a node. It may move e.Nodes, so pointers into them do not outlast it.
 func (p *planner) add(e *Engine, role compute.Role, size compute.NodeType) {
 	n := compute.Node{

@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -39,7 +40,8 @@ type Snapshot struct {
 	Now     time.Time
 	Since   time.Time // when this server started
 	Limits  Limits
-	FreeMB  int // the provider's memory, less what other clusters hold
+	FreeMB  int                 // the provider's memory, less what other clusters hold
+	Pools   map[string]PoolRoom // the cluster's, by id
 	Cluster compute.Cluster
 	Engines []Engine // those that have nodes, or may need some
 	Sighted map[string]Sighting
@@ -63,6 +65,12 @@ const (
 	Guest                    // they may only run code
 	Barred                   // they no longer may
 )
+
+// PoolRoom is how many more nodes a pool allows.
+type PoolRoom struct {
+	Now        int // beside all that exist, some of which may be on their way out
+	ForCluster int // in all for this cluster, beside those of others
+}
 
 // Sighting is what the provider and the agent say of a node.
 type Sighting struct {
@@ -88,6 +96,7 @@ type planner struct {
 	Plan
 	now, since time.Time
 	limits     Limits
+	pools      map[string]PoolRoom
 	freeMB     int
 	sighted    map[string]Sighting
 	runtime    func(key string) compute.RuntimeStatus
@@ -95,7 +104,7 @@ type planner struct {
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, freeMB: s.FreeMB, sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, freeMB: s.FreeMB, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
 
 	for i := range p.Engines {
@@ -154,6 +163,9 @@ func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
 		return assignment
 	}
 	assignment.Blueprint, assignment.Autoscales = e.Blueprint, p.Cluster.Spec.Autoscale != nil
+	if assignment.Standby = p.Cluster.Source == compute.FromPool; assignment.Standby {
+		assignment.WarmUp = e.count(workerIn(compute.Ready)) == p.Cluster.Workers()
+	}
 	if driver := e.find(compute.Driver); n.Role == compute.Worker && driver != nil {
 		assignment.Master = p.report(driver).Master
 	}

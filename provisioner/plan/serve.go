@@ -65,6 +65,10 @@ func (p *planner) begin(e *Engine) bool {
 			return false
 		}
 	}
+	if !p.take(e.Blueprint.DriverPool) {
+		p.Cluster.StateMessage = "Waiting for the pool's other nodes to stop"
+		return false
+	}
 	p.add(e, compute.Driver, e.Blueprint.Driver)
 	return true
 }
@@ -144,9 +148,16 @@ func (p *planner) settle(engines []*Engine) {
 		c.StateMessage = "Starting Spark"
 	case c.State.Starting() && c.ReadyWorkers < target:
 		c.StateMessage = "Starting executors: " + progress
+	case c.State.Starting() && c.Source == compute.FromPool && !p.report(first.find(compute.Driver)).Warm:
+		c.StateMessage = "Warming up"
 	case c.State.Starting():
 		c.State, c.StateMessage, first.ReadyAt, first.ActiveAt = compute.Running, "", p.now, p.now
 		size.Message = fmt.Sprintf("Ready in %.1f s, %s.", p.now.Sub(first.CreatedAt).Seconds(), compute.Shape(target))
+		if first.Claimed {
+			size.Message += " It claimed a standby."
+		} else if first.Miss != "" {
+			size.Message += " It got no standby: " + first.Miss + "."
+		}
 		p.record(compute.EventRunning, size)
 	case wanted > c.ReadyWorkers || c.ReadyWorkers == 0 && target > 0 && draining == 0:
 		c.State, c.StateMessage = compute.Resizing, "Adding workers: "+progress
@@ -156,6 +167,8 @@ func (p *planner) settle(engines []*Engine) {
 		c.State, c.StateMessage = compute.Running, "Every worker is busy with other users' work. Waiting for one: "+strings.Join(waiting, ", ")
 	case readyDrivers < len(engines):
 		c.State, c.StateMessage = compute.Resizing, "Starting a driver for another user"
+	case c.ReadyWorkers < target && !slices.ContainsFunc(engines, func(e *Engine) bool { return len(e.WorkerFaults) >= maxFaults }):
+		c.State, c.StateMessage = compute.Resizing, "Waiting for room for more workers: "+progress
 	case c.ReadyWorkers < target:
 		c.State, c.StateMessage = compute.Running, progress+". New workers keep failing; Stoker will try again."
 	case c.State == compute.Resizing:

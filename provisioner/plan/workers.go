@@ -85,7 +85,7 @@ func (p *planner) grow(e *Engine, count int) {
 	if faults := p.recentFaults(e); count > 0 && len(faults) >= maxFaults && !p.passed(faults[len(faults)-1].Add(retryInterval)) {
 		return
 	}
-	for range count {
+	for ; count > 0 && p.take(e.Blueprint.WorkerPool); count-- {
 		p.add(e, compute.Worker, e.Blueprint.Worker)
 	}
 }

@@ -121,6 +121,9 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 			return s, err
 		}
 	}
+	if s.Pools, err = poolRooms(tx, cluster); err != nil {
+		return s, err
+	}
 	engines, err := tx.UnsettledEngines(clusterID)
 	if err != nil {
 		return s, err
@@ -136,6 +139,28 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 		s.Engines = append(s.Engines, e)
 	}
 	return s, nil
+}
+
+// poolRooms says what a cluster's pools allow. One that has been deleted replaces lost nodes, and adds none.
+func poolRooms(tx *store.Tx, cluster compute.Cluster) (map[string]plan.PoolRoom, error) {
+	rooms := map[string]plan.PoolRoom{}
+	for _, id := range []string{cluster.Spec.InstancePoolID, cluster.Spec.DriverInstancePoolID} {
+		if id == "" {
+			continue
+		}
+		pool, err := tx.Pool(id)
+		if errors.Is(err, store.ErrNotFound) {
+			rooms[id] = plan.PoolRoom{Now: cluster.Footprint.Nodes}
+			continue
+		}
+		live, liveErr := tx.LiveNodes(id)
+		reserved, reservedErr := tx.ReservedNodes(id, cluster.ID)
+		if err := errors.Join(err, liveErr, reservedErr); err != nil {
+			return nil, err
+		}
+		rooms[id] = plan.PoolRoom{Now: pool.Room(live), ForCluster: pool.Room(reserved)}
+	}
+	return rooms, nil
 }
 
 // save writes the rows that the plan changed, and no others: every write wakes the open pages.

@@ -3,6 +3,7 @@ package rig
 
 import (
 	"context"
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"stoker/provisioner/node/sim"
 	"stoker/provisioner/permissions"
 	"stoker/provisioner/plan"
+	"stoker/provisioner/pools"
 )
 
 // Rig is a running service.
@@ -100,6 +102,16 @@ func (r *Rig) Create(spec string) string { return r.CreateAs(r.Admin, spec) }
 func (r *Rig) CreateAs(actor access.Actor, spec string) string {
 	r.t.Helper()
 	id, err := r.Clusters.Create(r.t.Context(), actor, clusters.Creation{Draft: Draft(spec), Source: compute.FromAPI})
+	require.NoError(r.t, err)
+	return id
+}
+
+// Pool has the admin create a pool, and does not wait for it to fill.
+func (r *Rig) Pool(spec string) string {
+	r.t.Helper()
+	draft := pools.Draft{Spec: compute.NewPoolSpec()}
+	require.NoError(r.t, json.Unmarshal([]byte(spec), &draft.Spec))
+	id, err := r.Pools.Create(r.t.Context(), r.Admin, draft)
 	require.NoError(r.t, err)
 	return id
 }

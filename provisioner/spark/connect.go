@@ -9,9 +9,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"stoker/internal/compute"
 )
 
 // ConnectService is the path under which Spark Connect's gRPC methods lie.
@@ -52,10 +55,30 @@ func (n Node) NewSession() *Session {
 	return &Session{Host: n.Endpoint(n.Ports.Connect), Token: n.Secrets.Connect, User: "Stoker agent", ID: uuid.NewString(), Transport: PlainHTTP2()}
 }
 
-// Set changes a setting of the session.
-func (s *Session) Set(ctx context.Context, name, value string) error {
-	const operation, set, pairs, pairKey, pairValue = 3, 1, 1, 1, 2
-	return s.call(ctx, "Config", field(operation, field(set, field(pairs, field(pairKey, []byte(name)), field(pairValue, []byte(value))))))
+// seededMark is set in a session that has had its settings.
+const seededMark = "spark.stoker.session.seeded"
+
+// Seed gives a session its first settings. One that has had them is left alone, since its user may have changed them.
+func (s *Session) Seed(ctx context.Context, settings compute.Settings) error {
+	const operation, set, get, pairs, pairKey, pairValue, keys = 3, 1, 2, 1, 1, 2, 1
+	err := s.call(ctx, "Config", field(operation, field(get, field(keys, []byte(seededMark)))))
+	if err == nil || !strings.Contains(err.Error(), "SQL_CONF_NOT_FOUND") {
+		return err
+	}
+	var all [][]byte
+	for _, name := range append(settings.Names(), seededMark) { // Spark stops at the first that it refuses
+		all = append(all, field(pairs, field(pairKey, []byte(name)), field(pairValue, []byte(strings.TrimSpace(settings[name])))))
+	}
+	return s.call(ctx, "Config", field(operation, field(set, all...)))
+}
+
+// Release ends the session.
+func (s *Session) Release(ctx context.Context) error { return s.call(ctx, "ReleaseSession", nil) }
+
+// Submit sends SQL as a command, as clients do before they ask for its rows.
+func (s *Session) Submit(ctx context.Context, sql string) error {
+	const plan, command, sqlCommand, input, relationSQL, query = 3, 2, 5, 6, 10, 1
+	return s.call(ctx, "ExecutePlan", field(plan, field(command, field(sqlCommand, field(input, field(relationSQL, field(query, []byte(sql))))))))
 }
 
 // Query runs SQL to its last row.

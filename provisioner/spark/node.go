@@ -140,7 +140,10 @@ func (n Node) environment() []string {
 	env := []string{
 		"PATH=" + path,
 		"HOME=" + n.Dir, "TMPDIR=" + n.path(tempDir), "LANG=C.UTF-8", "MALLOC_ARENA_MAX=4", "SPARK_USER=spark",
-		"PYSPARK_PYTHON=" + n.Runtime.Python, "DB_CLUSTER_ID=" + n.ClusterID,
+		"PYSPARK_PYTHON=" + n.Runtime.Python,
+	}
+	if !n.Standby {
+		env = append(env, "DB_CLUSTER_ID="+n.ClusterID)
 	}
 	variables := n.Blueprint.Env.Reveal(n.Revealed)
 	for name, value := range n.Blueprint.SparkConf.Reveal(n.Revealed) {

@@ -55,7 +55,7 @@ func (n Node) daemonSettings() compute.Settings {
 // driverSettings are Stoker's defaults, then the user's settings, then those that the engine needs.
 func (n Node) driverSettings() compute.Settings {
 	settings := compute.Settings{
-		"spark.app.name":                     n.ClusterID,
+		"spark.app.name":                     n.appName(),
 		"spark.sql.warehouse.dir":            filepath.Join(n.SharedDir, "warehouse"),
 		"spark.ui.showConsoleProgress":       "false",
 		"spark.ui.liveUpdate.minFlushPeriod": "1s",
@@ -100,6 +100,13 @@ func (n Node) driverSettings() compute.Settings {
 		maps.Copy(settings, n.executorSettings())
 	}
 	return settings
+}
+
+func (n Node) appName() string {
+	if n.Standby {
+		return n.Blueprint.DriverPool
+	}
+	return n.ClusterID
 }
 
 // properties writes settings as a Java properties file, in which any text stays one value.

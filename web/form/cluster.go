@@ -18,6 +18,7 @@ import (
 // Cluster is the form for creating, cloning and editing a cluster. It holds text as it was typed, so
 // that it can be shown again with its mistakes.
 type Cluster struct {
+	PoolID               string
 	PolicyID             string
 	Mode, SingleUser     string
 	Name, Runtime        string
@@ -52,7 +53,7 @@ func (f *Cluster) inputs() map[string]*string {
 		"driver_node_type_id": &f.DriverType, "num_workers": &f.Workers,
 		"autoscale": &f.MaxWorkers, "autotermination_minutes": &f.IdleMinutes, "spark_conf": &f.SparkConf,
 		"spark_env_vars": &f.Env, "custom_tags": &f.Tags, "cluster_log_conf": &f.LogDestination,
-		"policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
+		"instance_pool_id": &f.PoolID, "policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
 		"json": &f.JSON, "view": &f.View, "original": &f.Original, "version": &f.Version, "token": &f.Token,
 	}
 }
@@ -96,7 +97,7 @@ func (f Cluster) Show(spec compute.Spec) Cluster {
 		f.DriverType = ""
 	}
 	f.SparkConf, f.Env, f.Tags = confSyntax.format(spec.SparkConf), envSyntax.format(spec.SparkEnvVars), tagSyntax.format(spec.CustomTags)
-	f.LogDestination = spec.ClusterLogConf.Destination()
+	f.PoolID, f.LogDestination = spec.InstancePoolID, spec.ClusterLogConf.Destination()
 	f.PolicyID, f.Mode, f.SingleUser = spec.PolicyID, string(spec.Mode()), spec.SingleUserName
 	return f
 }
@@ -162,6 +163,12 @@ func (f Cluster) Draft() compute.Draft {
 		if f.Shape == SingleNode {
 			spec.DriverNodeTypeID = ""
 		}
+	}
+	if f.PoolID != shown.PoolID {
+		spec.InstancePoolID, spec.DriverInstancePoolID = f.PoolID, ""
+	}
+	if f.PoolID != "" { // the pool decides them
+		spec.NodeTypeID, spec.DriverNodeTypeID = "", ""
 	}
 	if minutes, err := strconv.Atoi(trim(f.IdleMinutes)); err != nil {
 		draft.Problems.Add("autotermination_minutes", "must be a whole number of minutes, or 0 for never")

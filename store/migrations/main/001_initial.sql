@@ -82,6 +82,7 @@ CREATE TABLE clusters (
     terminated_at     INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX clusters_by_state ON clusters (state, terminated_at);
+CREATE INDEX standbys ON clusters (spec ->> 'instance_pool_id') WHERE source = 'POOL';
 CREATE INDEX clusters_by_token ON clusters (idempotency_token) WHERE idempotency_token != '';
 
 CREATE TABLE engines (
@@ -91,6 +92,8 @@ CREATE TABLE engines (
     secrets           TEXT    NOT NULL,
     runtime           TEXT    NOT NULL,
     sealed            TEXT    NOT NULL,
+    claimed           INTEGER NOT NULL,
+    miss              TEXT    NOT NULL,
     start_id          TEXT    NOT NULL,
     user_id           INTEGER NOT NULL,
     busy              INTEGER NOT NULL,
@@ -140,6 +143,23 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_by_cluster ON events (cluster_id, id);
 CREATE INDEX events_by_age ON events (at);
+
+CREATE TABLE pools (
+    id         TEXT PRIMARY KEY,
+    spec       TEXT    NOT NULL,
+    other      TEXT    NOT NULL,
+    version    INTEGER NOT NULL,
+    pinned     INTEGER NOT NULL,
+    pattern    TEXT    NOT NULL,
+    changed_at INTEGER NOT NULL,
+    asked_at   INTEGER NOT NULL,
+    hits       INTEGER NOT NULL,
+    misses     INTEGER NOT NULL,
+    failure    TEXT    NOT NULL,
+    failed_at  INTEGER NOT NULL,
+    creator_id INTEGER NOT NULL REFERENCES principals,
+    created_at INTEGER NOT NULL
+) STRICT;
 
 CREATE TABLE policies (
     id                    TEXT PRIMARY KEY,

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"stoker/internal/compute"
+)
+
+const (
+	// refillPause gives the cluster that has just started the cores for its first query. A lower priority
+	// for standbys would not do, since an unprivileged process cannot be given its priority back.
+	refillPause = 3 * time.Second
+	// startPause is the longest that a cluster which is starting cold holds refills back.
+	startPause = 30 * time.Second
+	// failurePause keeps a pool whose standbys fail from starting one after another.
+	failurePause = time.Minute
+)
+
+// Restocking is what a pool should do about its standbys.
+type Restocking struct {
+	Pool   compute.Pool
+	Add    []compute.Spec
+	Drop   []compute.Cluster
+	HeldMB int // by its standbys afterwards
+	WakeAt time.Time
+}
+
+// Restock keeps a pool's minimum of idle nodes, within its capacity and the memory that clusters leave.
+// Standbys beyond that, or of an earlier pattern, stay for the idle timeout if there is room.
+func Restock(stock compute.Stock, catalog compute.Catalog, freeMB int, latestStart, now time.Time) Restocking {
+	r, clock := Restocking{Pool: stock.Pool}, planner{now: now}
+	pool := &r.Pool
+	var standing []compute.Standby
+	for _, standby := range stock.Standbys {
+		if standby.State.Active() {
+			standing = append(standing, standby)
+		} else { // it may be the pattern's settings that fail
+			r.Drop = append(r.Drop, standby.Cluster)
+			pool.Failure, pool.FailedAt, pool.Pattern = standby.Termination, now, nil
+		}
+	}
+	room := pool.Room(stock.Used)
+	hold := func(size compute.Footprint) bool {
+		fits := size.Nodes <= room && r.HeldMB+size.MemoryMB <= freeMB
+		if fits {
+			room, r.HeldMB = room-size.Nodes, r.HeldMB+size.MemoryMB
+		}
+		return fits
+	}
+
+	spec := catalog.WithDefaults(pool.StandbySpec())
+	blueprint, size := catalog.Blueprint(spec), catalog.Footprint(spec)
+	for idle := 0; idle < int(pool.Spec.MinIdle) && blueprint.Driver.ID != "" && hold(size); idle += size.Nodes {
+		if i := slices.IndexFunc(standing, func(s compute.Standby) bool { return s.Resembles(blueprint, spec.Workers()) }); i >= 0 {
+			if standing[i].Warm() && standing[i].CreatedAt.After(pool.FailedAt) {
+				pool.Failure = nil
+			}
+			standing = slices.Delete(standing, i, i+1)
+		} else if clock.passed(pool.AskedAt.Add(refillPause)) && clock.passed(latestStart.Add(startPause)) && clock.passed(pool.FailedAt.Add(failurePause)) {
+			r.Add = append(r.Add, spec)
+		}
+	}
+	for _, spare := range standing {
+		expired := clock.passed(pool.ChangedAt.Add(time.Duration(pool.Spec.IdleMinutes) * time.Minute))
+		if expired || spare.State.Starting() || !hold(spare.Footprint) {
+			r.Drop = append(r.Drop, spare.Cluster)
+		}
+	}
+	r.WakeAt = clock.WakeAt
+	return r
+}

@@ -1,0 +1,100 @@
+package pools
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"reflect"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/internal/notify"
+	"stoker/provisioner/plan"
+	"stoker/store"
+)
+
+// Keeper adds and drops standbys. It only writes their rows: the reconciler does the rest, as for any cluster.
+type Keeper struct {
+	Store    *store.Store
+	Catalog  compute.Catalog
+	MemoryMB int // the provider's capacity
+	Wake     func(clusterID string)
+}
+
+const (
+	fallbackInterval = time.Minute
+	retryInterval    = 2 * time.Second
+)
+
+// Run restocks after each change, until the context ends.
+func (k *Keeper) Run(ctx context.Context) error {
+	changed, cancel := k.Store.Changes.Subscribe(notify.Any)
+	defer cancel()
+	for {
+		wakeAt, err := k.Restock(ctx)
+		if err != nil && ctx.Err() == nil {
+			slog.Error("restock pools", "error", err)
+			wakeAt = time.Now().Add(retryInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		case <-time.After(time.Until(wakeAt)):
+		}
+	}
+}
+
+// Restock plans every pool in one transaction, so that no claim slips in between, and returns when to look again.
+func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
+	wakeAt = time.Now().Add(fallbackInterval)
+	var touched []string
+	err = k.Store.Write(ctx, func(tx *store.Tx) error {
+		all, err := tx.Pools()
+		if err != nil || len(all) == 0 {
+			return err
+		}
+		takenMB, err := tx.ReservedMB("")
+		latestStart, startErr := tx.LatestStart()
+		for _, p := range all {
+			stock, stockErr := tx.Stock(p)
+			if err := errors.Join(err, startErr, stockErr); err != nil {
+				return err
+			}
+			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, latestStart, tx.Now)
+			if takenMB += next.HeldMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {
+				wakeAt = next.WakeAt
+			}
+			if !reflect.DeepEqual(p, next.Pool) {
+				err = tx.SavePool(next.Pool)
+			}
+			for _, standby := range next.Drop {
+				touched, err = append(touched, standby.ID), errors.Join(err, drop(tx, standby))
+			}
+			for _, spec := range next.Add {
+				id := compute.NewClusterID(tx.Now)
+				touched, err = append(touched, id), errors.Join(err, k.add(tx, p, id, spec))
+			}
+		}
+		return err
+	})
+	for _, id := range touched {
+		k.Wake(id)
+	}
+	return wakeAt, err
+}
+
+func (k *Keeper) add(tx *store.Tx, p compute.Pool, id string, spec compute.Spec) error {
+	engine := compute.NewEngine(id, k.Catalog.Blueprint(spec), tx.Now)
+	return errors.Join(tx.SaveCluster(compute.Cluster{
+		ID: id, Spec: spec, Source: compute.FromPool, CreatorID: p.CreatorID, State: compute.Pending, EngineID: engine.ID,
+		Footprint: k.Catalog.Footprint(spec), CreatedAt: tx.Now, StartedAt: tx.Now,
+	}), tx.SaveEngine(engine))
+}
+
+func drop(tx *store.Tx, standby compute.Cluster) error {
+	if standby.Deleted = true; standby.State.Active() {
+		standby.Terminate(*compute.Because(compute.UserRequest, "Its pool has no use for it."), "", tx.Now)
+	}
+	return tx.SaveCluster(standby)
+}
