@@ -44,7 +44,7 @@ func (p pool) create(fields object) cluster {
 }
 
 func TestStarterPoolHandsOverAWarmEngine(t *testing.T) {
-	s := startServer(t, "memory_mb: 16384")
+	s := startServer(t, "")
 	ui := s.signIn()
 	ui.open("/clusters")
 	ui.press("Create a starter pool")
@@ -60,7 +60,6 @@ func TestStarterPoolHandsOverAWarmEngine(t *testing.T) {
 	ui.sees(`.figures [data-part="idle"]`, "3 of 0")
 
 	ui.open("/clusters/new?pool=" + p.id)
-	ui.fill("Workers", "2")
 	ui.sees("#summary", "A warm standby is ready")
 	ui.audit("pooled-form")
 	standbyNodes := s.nodeIDs()

@@ -101,7 +101,7 @@ func TestNoIsolationModeWithSecrets(t *testing.T) {
 	require.NoError(t, s.call("2.0/secrets/scopes/create", object{"scope": "vault"}, nil))
 	require.NoError(t, s.call("2.0/secrets/put", object{"scope": "vault", "key": "k", "string_value": value}, nil))
 	c := s.create(object{
-		"num_workers": 1, "data_security_mode": "NONE",
+		"num_workers": 1, "node_type_id": "compute.small", "data_security_mode": "NONE",
 		"spark_env_vars": object{"GIVEN": "{{secrets/vault/k}}"}, "spark_conf": object{"spark.given": "a {{secrets/vault/k}} b"},
 	})
 	a, user := c.attach(), c.as("user")
@@ -133,8 +133,8 @@ func TestNoIsolationModeWithSecrets(t *testing.T) {
 
 	t.Log("one engine, with a session and a scheduler pool for each user")
 	a.run(`spark.range(3).createTempView("mine")`)
-	a.send(longQuery, 25)
-	eventually(t, "the query to hold the slot", func() bool { return c.logMatches("log4j", "/25)") >= 1 })
+	a.send(longQuery, 24)
+	eventually(t, "the query to hold both slots", func() bool { return c.logMatches("log4j", "/24)") >= 1 })
 	require.Equal(t, "[[45]]", b.sql("select sum(id) from range(0, 10, 1, 2)"))
 	secondDone := time.Now()
 	require.True(t, finishedAt(t, a).After(secondDone))

@@ -65,7 +65,9 @@ func (h console) newCluster(c echo.Context) error {
 	}
 	spec.PolicyID = cmp.Or(c.QueryParam("policy"), e.FirstPolicy().ID)
 	if pool := e.FirstPool(c.QueryParam("pool"), spec); pool.ID != "" {
-		spec.InstancePoolID, spec.NumWorkers = pool.ID, pool.StandbySpec().NumWorkers
+		if spec.InstancePoolID = pool.ID; len(pool.Standbys) > 0 {
+			spec.NumWorkers = pool.Standbys[0].Spec.NumWorkers
+		}
 	}
 	spec = e.RulesOf(spec.PolicyID).Prefill(e.Subject(spec))
 	if id := c.QueryParam("clone"); id != "" {

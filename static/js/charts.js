@@ -87,7 +87,7 @@ function drawMarks(plot, colour) {
     const x = Math.round(plot.valToPos(mark.timestamp, "x", true));
     if (x < bbox.left || x > bbox.left + bbox.width) continue;
     ctx.fillRect(x, bbox.top, devicePixelRatio, bbox.height);
-    ctx.fillText(`→ ${mark.workers} `, x, bbox.top);
+    ctx.fillText(`${mark.workers} `, x, bbox.top);
   }
   ctx.restore();
 }
