@@ -89,7 +89,7 @@ func BenchmarkColdStart(b *testing.B) {
 func compare(b *testing.B, stock, stoker timings, what string, least float64) {
 	b.Helper()
 	ratio := stock.median(what) / stoker.median(what)
-	fmt.Printf("%-26s stock %6.2f s   Stoker %6.2f s   ratio %5.2f (at least %g)   runs: %.1f and %.1f\n",
+	fmt.Printf("%-26s stock %6.2f s   Stoker %6.2f s   ratio %5.2f (at least %g)   runs: %.1f and %.2f\n",
 		what, stock.median(what), stoker.median(what), ratio, least, stock[what], stoker[what])
 	if ratio < least {
 		b.Errorf("%s: %.2f times as fast as stock, but must be %g", what, ratio, least)

@@ -893,7 +893,7 @@ func PoolForm(e PoolEditor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = numberField(e.control("idle_instance_autotermination_minutes", "Keep spare ones for", "In minutes."), e.Form.IdleMinutes, "0").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = numberField(e.control("idle_instance_autotermination_minutes", "Keep a spare for", "In minutes."), e.Form.IdleMinutes, "0").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -56,13 +56,21 @@ func (b Blueprint) startUpSettings() Settings {
 	return settings
 }
 
+// tuningSetting matches the start-up settings that a standby may take over from one user for any other.
+// Others may name a class, a file or a key.
+var tuningSetting = regexp.MustCompile(`^spark\.((driver|executor)\.(memory|cores|maxResultSize)|memory\.[\w.]+|task\.(cpus|maxFailures)|` +
+	`default\.parallelism|locality\.wait|network\.timeout|speculation|(rdd|shuffle|broadcast)\.compress|log\.level|rpc\.message\.maxSize)$`)
+
 // ruledOut says why no standby could ever serve the blueprint, or returns "".
 func (b Blueprint) ruledOut() string {
+	private := slices.DeleteFunc(b.startUpSettings().Names(), tuningSetting.MatchString)
 	switch {
 	case len(b.SecretUses()) > 0:
 		return "it holds secrets, which no standby is given"
 	case len(b.Env) > 0:
 		return "it sets environment variables, which Spark must be started with"
+	case len(private) > 0:
+		return "Spark must be started with settings that no standby is given: " + strings.Join(private, ", ")
 	case b.DriverPool != b.WorkerPool:
 		return "its driver and its workers come from different pools"
 	}

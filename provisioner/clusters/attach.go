@@ -96,8 +96,8 @@ func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (En
 	for first := true; ; first = false {
 		found, err := s.seat(ctx, actor, id)
 		switch {
-		case first && fault.Is(err, fault.WrongState) && actor.Can(access.Start, found.cluster):
-			// Only at first: a cluster that is terminated while a query waits for it stays so.
+		case fault.Is(err, fault.WrongState) && (first || found.timedOut()) && actor.Can(access.Start, found.cluster):
+			// One that somebody terminates, or that fails, while a query waits for it stays so.
 			if err := s.start(ctx, actor, id, " for a query"); err != nil {
 				return Endpoint{}, err
 			}
@@ -136,6 +136,10 @@ func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (En
 			return Endpoint{}, ctx.Err()
 		}
 	}
+}
+
+func (found seat) timedOut() bool {
+	return found.cluster.Termination != nil && found.cluster.Termination.Code == compute.Inactivity
 }
 
 // canWork reports whether the engine answers, and is not one of several with no worker of its own.

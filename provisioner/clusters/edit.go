@@ -38,7 +38,7 @@ func (s *Service) Edit(ctx context.Context, actor access.Actor, id string, revis
 // PreviewEdit says what Edit would do, or why it would refuse, and changes nothing.
 func (s *Service) PreviewEdit(ctx context.Context, actor access.Actor, id string, revision Revision) (Impact, error) {
 	return read(ctx, s, actor, access.Edit, id, func(tx *store.Tx, cluster compute.Cluster) (Impact, error) {
-		return (&change{Service: s, tx: tx, actor: actor, cluster: cluster}).edit(revision)
+		return (&change{Service: s, tx: tx, actor: actor, cluster: cluster, preview: true}).edit(revision)
 	})
 }
 

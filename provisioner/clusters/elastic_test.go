@@ -103,3 +103,17 @@ func TestOnlyAnIdleClusterTerminatesAndAQueryWakesIt(t *testing.T) {
 		require.NotEqual(t, driver, c.work(user))
 	})
 }
+
+func TestAutoscalingFollowsEachUsersOwnTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.New(t)
+		c := share(t, r, `{"autoscale": {"min_workers": 1, "max_workers": 12}}`)
+		a, b := c.work(r.User("a")), c.work(r.User("b"))
+		r.World.Change(a, func(n *sim.Node) { n.Report.Tasks = 8 })
+		time.Sleep(time.Minute)
+		require.Equal(t, map[string]int{"a": 8, "b": 1}, c.workers())
+		c.setBusy(b, false)
+		time.Sleep(10 * time.Minute)
+		require.Equal(t, map[string]int{"a": 8}, c.workers())
+	})
+}

@@ -21,15 +21,15 @@ func (c *change) usePools(draft *compute.Draft, before compute.Spec) error {
 		return nil
 	}
 	for _, side := range []struct {
-		field, poolID string
-		nodeType      *string
-		formerType    string
+		field, poolID, formerPool string
+		nodeType                  *string
+		formerType                string
 	}{
-		{"instance_pool_id", spec.InstancePoolID, &spec.NodeTypeID, before.NodeTypeID},
-		{"driver_instance_pool_id", cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID), &spec.DriverNodeTypeID, before.DriverNodeTypeID},
+		{"instance_pool_id", spec.InstancePoolID, before.InstancePoolID, &spec.NodeTypeID, before.NodeTypeID},
+		{"driver_instance_pool_id", cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID), before.DriverInstancePoolID, &spec.DriverNodeTypeID, before.DriverNodeTypeID},
 	} {
 		pool, err := c.tx.Pool(side.poolID)
-		kept := side.poolID == before.InstancePoolID || side.poolID == before.DriverInstancePoolID
+		kept := side.poolID == before.InstancePoolID || side.poolID == side.formerPool
 		if errors.Is(err, store.ErrNotFound) || err == nil && !kept && !c.actor.Can(access.UsePool, pool) {
 			return fault.New(fault.Forbidden, "%s: pool %.100s does not exist, or you may not use it", side.field, side.poolID)
 		} else if err != nil {
@@ -87,7 +87,7 @@ func (c *change) admitToPools() error {
 // claimStandby returns a standby of the pool in place of a new engine, or that engine with the reason why not.
 func (c *change) claimStandby(fresh compute.Engine, workers int) (compute.Engine, error) {
 	pool, err := c.tx.Pool(fresh.Blueprint.DriverPool)
-	if errors.Is(err, store.ErrNotFound) {
+	if c.preview || errors.Is(err, store.ErrNotFound) {
 		return fresh, nil // it has none, or admission says that it has gone
 	}
 	stock, stockErr := c.tx.Stock(pool)

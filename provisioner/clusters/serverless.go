@@ -35,7 +35,7 @@ func (s *Service) Serverless(ctx context.Context, actor access.Actor, prepare bo
 		if err := actor.RequireUser(); err != nil {
 			return err
 		}
-		if own, err = tx.ClusterByToken(actor.ID, serverlessToken); err == nil && (own.State != compute.Terminated || !prepare) {
+		if own, err = tx.ClusterByToken(actor.ID, serverlessToken); err == nil && (own.State.Active() || !prepare) {
 			prepare = false
 			return nil
 		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -54,7 +54,7 @@ func (s *Service) Serverless(ctx context.Context, actor access.Actor, prepare bo
 	}
 	err = s.Edit(ctx, actor, own.ID, Revision{Revise: func(compute.Spec) compute.Draft { return compute.Draft{Spec: spec} }, KeepRunning: true})
 	if fault.Is(err, fault.WrongState) {
-		err = nil // another of the actor's calls has started it
+		err = nil // it is still stopping, or another of the actor's calls has started it
 	}
 	return own.ID, err
 }
@@ -77,8 +77,8 @@ func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor) (compute.Spec
 	}
 	if settings.Pool != "" {
 		i := slices.IndexFunc(pools, func(pool compute.Pool) bool { return strings.EqualFold(pool.Spec.Name, settings.Pool) })
-		if i < 0 {
-			return spec, fault.New(fault.WrongState, "Serverless compute comes from the pool %s, which does not exist. Ask an admin.", settings.Pool)
+		if i < 0 || !actor.Can(access.UsePool, pools[i]) {
+			return spec, fault.New(fault.Forbidden, "Serverless compute takes Can Attach To on the pool %s, which you lack or which does not exist.", settings.Pool)
 		}
 		spec.InstancePoolID, spec.NodeTypeID = pools[i].ID, pools[i].Spec.NodeTypeID
 	}

@@ -84,6 +84,7 @@ type change struct {
 	cluster compute.Cluster
 	engines []compute.Engine // those that are new, or changed
 	events  []compute.Event
+	preview bool // its transaction only reads
 }
 
 // modify applies a change to a cluster that the actor may do this to, and logs it under a verb.

@@ -161,7 +161,7 @@ func (s *Service) Enforce(ctx context.Context, actor access.Actor, id string, ho
 	}
 	if how.Preview {
 		return read(ctx, s, actor, access.Edit, id, func(tx *store.Tx, cluster compute.Cluster) (Impact, error) {
-			err := enforce(&change{Service: s, tx: tx, actor: actor, cluster: cluster})
+			err := enforce(&change{Service: s, tx: tx, actor: actor, cluster: cluster, preview: true})
 			return impact, err
 		})
 	}

@@ -24,12 +24,7 @@ func (p *planner) autoscale(engines []*Engine) {
 	}
 	var tasks, need int
 	for _, e := range engines {
-		own, slots := p.report(e.find(compute.Driver)).Tasks, e.Blueprint.SlotsPerWorker()
-		wanted := (own + slots - 1) / slots
-		if p.active(e) {
-			wanted = max(1, wanted) // a user who has no worker cannot submit tasks to ask for one
-		}
-		tasks, need = tasks+own, need+wanted
+		tasks, need = tasks+p.report(e.find(compute.Driver)).Tasks, need+p.need(e)
 	}
 	size := c.Workers()
 	need = max(c.Spec.Workers(), min(need, c.Spec.MostWorkers()))
@@ -53,6 +48,16 @@ func (p *planner) autoscale(engines []*Engine) {
 		}
 		p.scaleTo(to, need, fmt.Sprintf("no more than %s needed in the last %s", compute.Plural(c.Scaling.Peak, "worker"), compute.Plural(int(c.UnderuseWindow().Seconds()), "second")))
 	}
+}
+
+// need returns how many workers an engine's tasks would fill.
+func (p *planner) need(e *Engine) int {
+	slots := e.Blueprint.SlotsPerWorker()
+	workers := (p.report(e.find(compute.Driver)).Tasks + slots - 1) / slots
+	if p.active(e) {
+		return max(1, workers) // a user who has no worker cannot submit tasks to ask for one
+	}
+	return workers
 }
 
 // scaleUp grows as far as the free memory and the pool allow.

@@ -49,7 +49,7 @@ func workerIn(phase compute.Phase) func(*compute.Node) bool {
 func (p *planner) take(poolID string) bool {
 	room, limited := p.pools[poolID]
 	if limited && room.Now <= 0 {
-		return p.passed(p.now.Add(250 * time.Millisecond))
+		return p.passed(p.now.Add(time.Second))
 	}
 	if room.Now--; limited {
 		p.pools[poolID] = room

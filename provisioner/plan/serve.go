@@ -24,7 +24,11 @@ func (p *planner) serve() {
 	engines := p.serving()
 	for _, e := range engines {
 		if len(e.Nodes) == 0 && !p.begin(e) {
-			return
+			if len(p.serving()) <= 1 {
+				return
+			}
+			p.fail(e, compute.Because(compute.LaunchFailure, "The pool has no room for another driver until its draining nodes have left."))
+			continue
 		}
 		for _, check := range []func(*Engine){p.checkStanding, p.checkDriver, p.checkWorkers, p.checkIdle} {
 			if e.Serves(p.Cluster) {

@@ -80,12 +80,20 @@ func (p *planner) shares(engines []*Engine, total int) map[*Engine]int {
 			active[e] = 1
 		}
 	}
+	// On a cluster that autoscales, tasks say who is short of workers and who has some to spare.
+	want := func(e *Engine) int {
+		if p.Cluster.Spec.Autoscale == nil {
+			return 0
+		}
+		return cmp.Compare(p.need(e), shares[e])
+	}
 	// Of engines that are alike, the one that came first is served first.
 	neediest := func() *Engine {
-		return slices.MinFunc(engines, func(a, b *Engine) int { return cmp.Or(active[b]-active[a], shares[a]-shares[b]) })
+		return slices.MinFunc(engines, func(a, b *Engine) int { return cmp.Or(active[b]-active[a], want(b)-want(a), shares[a]-shares[b]) })
 	}
 	richest := func() *Engine {
-		return slices.MaxFunc(engines, func(a, b *Engine) int { return cmp.Or(shares[a]-shares[b], active[b]-active[a]) })
+		spare := func(e *Engine) int { return -min(0, want(e)) }
+		return slices.MaxFunc(engines, func(a, b *Engine) int { return cmp.Or(spare(a)-spare(b), shares[a]-shares[b], active[b]-active[a]) })
 	}
 	for ; total > 0; total-- {
 		shares[neediest()]++
@@ -95,7 +103,7 @@ func (p *planner) shares(engines []*Engine, total int) map[*Engine]int {
 	}
 	for {
 		to, from := neediest(), richest()
-		if unfair := shares[from] > shares[to]+1 || shares[to] == 0 && shares[from] > 0 && active[from] == 0; !unfair || active[to] == 0 {
+		if unfair := shares[from] > shares[to]+1 || shares[to] == 0 && shares[from] > 0 && active[from] == 0; !unfair || active[to] == 0 || p.Cluster.Spec.Autoscale != nil && want(to) <= 0 {
 			return shares
 		}
 		shares[from]--

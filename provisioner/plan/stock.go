@@ -27,8 +27,8 @@ type Restocking struct {
 }
 
 // Restock keeps a pool's minimum of idle nodes, within its capacity and the memory that clusters leave.
-// Standbys beyond that, or of an earlier pattern, stay for the idle timeout if there is room.
-func Restock(stock compute.Stock, catalog compute.Catalog, freeMB int, latestStart, now time.Time) Restocking {
+// The newest standby beyond that stays for the idle timeout, unless its memory is owed to other pools' minimums.
+func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, latestStart, now time.Time) Restocking {
 	r, clock := Restocking{Pool: stock.Pool}, planner{now: now}
 	pool := &r.Pool
 	var standing []compute.Standby
@@ -61,8 +61,10 @@ func Restock(stock compute.Stock, catalog compute.Catalog, freeMB int, latestSta
 			r.Add = append(r.Add, spec)
 		}
 	}
-	for _, spare := range standing {
-		expired := clock.passed(pool.ChangedAt.Add(time.Duration(pool.Spec.IdleMinutes) * time.Minute))
+	freeMB -= owedMB
+	for i, spare := range slices.Backward(standing) {
+		// One is enough to go back and forth between two patterns.
+		expired := i < len(standing)-1 || clock.passed(pool.ChangedAt.Add(time.Duration(pool.Spec.IdleMinutes)*time.Minute))
 		if expired || spare.State.Starting() || !hold(spare.Footprint) {
 			r.Drop = append(r.Drop, spare.Cluster)
 		}

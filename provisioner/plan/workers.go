@@ -73,8 +73,13 @@ func (p *planner) checkDrain(n *compute.Node) {
 	p.stop(n)
 }
 
+// drainLimit is short only while another user waits for the place of a worker that is draining.
 func (p *planner) drainLimit() time.Duration {
-	if len(p.serving()) > 1 {
+	wanted := 0
+	for _, e := range p.serving() {
+		wanted += e.count(wantedWorker)
+	}
+	if len(p.serving()) > 1 && wanted < p.Cluster.Workers() {
 		return p.limits.Preempt
 	}
 	return p.limits.Drain

@@ -56,12 +56,17 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 		}
 		takenMB, err := tx.ReservedMB("")
 		latestStart, startErr := tx.LatestStart()
+		owedMB := 0
 		for _, p := range all {
+			owedMB += k.minimumMB(p)
+		}
+		for _, p := range all {
+			owedMB -= k.minimumMB(p)
 			stock, stockErr := tx.Stock(p)
 			if err := errors.Join(err, startErr, stockErr); err != nil {
 				return err
 			}
-			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, latestStart, tx.Now)
+			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, owedMB, latestStart, tx.Now)
 			if takenMB += next.HeldMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {
 				wakeAt = next.WakeAt
 			}
@@ -82,6 +87,11 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 		k.Wake(id)
 	}
 	return wakeAt, err
+}
+
+func (k *Keeper) minimumMB(p compute.Pool) int {
+	size, _ := k.Catalog.NodeType(p.Spec.NodeTypeID)
+	return int(p.Spec.MinIdle) * size.MemoryMB
 }
 
 func (k *Keeper) add(tx *store.Tx, p compute.Pool, id string, spec compute.Spec) error {

@@ -75,6 +75,9 @@ func TestClaimHandsOverAStandbyAndThePoolRefills(t *testing.T) {
 		require.Equal(t, 0, p.idleAfter(time.Second))
 		require.Equal(t, 3, p.idleAfter(time.Minute))
 		require.Equal(t, 4, p.stock().Used)
+		impact, err := p.Clusters.PreviewEdit(t.Context(), p.Admin, c.ID, clusters.Revision{Revise: func(compute.Spec) compute.Draft { return rig.Draft(p.spec(`"num_workers": 3`)) }})
+		require.NoError(t, err)
+		require.True(t, impact.Restarts)
 		require.NoError(t, p.Clusters.Restart(t.Context(), p.Admin, c.ID))
 		require.True(t, p.Await(c.ID, compute.Running).Run.Claimed)
 
@@ -89,6 +92,8 @@ func TestClaimHandsOverAStandbyAndThePoolRefills(t *testing.T) {
 func TestEveryMissSaysWhyAndThePoolLearns(t *testing.T) {
 	withPool(t, `"min_idle_instances": 2, "idle_instance_autotermination_minutes": 10`, func(t *testing.T, p pool) {
 		require.Contains(t, p.Running(p.spec(`"num_workers": 1, "spark_env_vars": {"A": "b"}`)).Run.Miss, "environment variables")
+		require.Contains(t, p.Running(p.spec(`"num_workers": 1, "spark_conf": {"spark.jars": "/a.jar"}`)).Run.Miss, "no standby is given: spark.jars")
+		require.Nil(t, p.stock().Pattern)
 		const tuned = `"num_workers": 1, "spark_conf": {"spark.task.maxFailures": "2"}`
 		require.Contains(t, p.Running(p.spec(tuned)).Run.Miss, "reads at start-up: spark.task.maxFailures")
 		require.Equal(t, 4, p.idleAfter(time.Minute))
@@ -158,5 +163,9 @@ func TestServerlessGivesEachUserComputeOfTheirOwn(t *testing.T) {
 		require.Zero(t, p.stock().Used)
 		again := connect(user)
 		require.True(t, again.ID == own.ID && again.EngineID != own.EngineID && again.Run.Claimed)
+		p.idleAfter(time.Hour)
+		r.Grant(access.Pools, p.id, "user", "")
+		_, err = r.Clusters.Serverless(t.Context(), user, true)
+		require.ErrorContains(t, err, "takes Can Attach To")
 	})
 }

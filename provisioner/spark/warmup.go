@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"stoker/internal/compute"
 )
@@ -17,11 +18,16 @@ var warmUpQueries = []string{
 	"with t as (select explode(sequence(1, 400)) x) select case when x > %d then 'a' else 'b' end c, sum(x / 2) s, collect_set(x %% 3) l from t group by c",
 }
 
-const warmUpRounds = 6
+const (
+	warmUpRounds = 6
+	warmUpLimit  = 10 * time.Minute
+)
 
 // RunWarmUp has the JVMs of a standby compile what a user's first query will run. Each round has a
 // session of its own, since that query will too.
 func (n Node) RunWarmUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, warmUpLimit)
+	defer cancel()
 	for round := range warmUpRounds {
 		session := n.NewSession()
 		err := session.Seed(ctx, compute.Settings{"spark.sql.session.timeZone": "UTC"})
