@@ -1,4 +1,4 @@
-"""Drives the APIs of people, permissions, policies and secrets with the unmodified Databricks SDK."""
+"""Drives the APIs of people, permissions, policies, secrets and pools with the unmodified Databricks SDK."""
 
 import base64
 import json
@@ -98,3 +98,15 @@ w.secrets.delete_scope("vault")
 w.service_principals.delete(robot.id)
 with raises(errors.Unauthenticated):
     theirs.current_user.me()
+
+pool = w.instance_pools.create("pool", "general.medium", max_capacity=4, enable_elastic_disk=True).instance_pool_id
+w.instance_pools.edit(pool, "renamed", "general.medium", max_capacity=3, custom_tags={"team": "data"})
+assert [(p.instance_pool_name, p.max_capacity, p.stats.idle_count) for p in w.instance_pools.list()] == [
+    ("renamed", 3, 0)
+]
+assert len(w.instance_pools.get_permission_levels(pool).permission_levels) == 2
+pooled = w.clusters.get(save_cluster(w, instance_pool_id=pool, num_workers=2))
+assert (pooled.node_type_id, pooled.default_tags["team"]) == ("general.medium", "data")
+w.instance_pools.delete(pool)
+with raises(errors.ResourceDoesNotExist):
+    w.instance_pools.get(pool)

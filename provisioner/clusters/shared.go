@@ -60,11 +60,12 @@ func Standing(tx *store.Tx, cluster compute.Cluster, engine compute.Engine) (pla
 	if errors.Is(err, store.ErrNotFound) {
 		return plan.Barred, nil
 	}
-	switch err = cmp.Or(err, secrets.CheckHeld(tx, user, engine)); {
-	case err != nil && !fault.Is(err, fault.Forbidden):
-		return plan.InCharge, err
-	case err != nil || !user.Can(access.RunCode, cluster):
+	err = cmp.Or(err, secrets.CheckHeld(tx, user, engine))
+	switch {
+	case fault.Is(err, fault.Forbidden) || err == nil && !user.Can(access.RunCode, cluster):
 		return plan.Barred, nil
+	case err != nil:
+		return plan.InCharge, err
 	case !user.Can(access.Terminate, cluster):
 		return plan.Guest, nil
 	}
