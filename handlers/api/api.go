@@ -2,6 +2,7 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 	"stoker/handlers/auth"
 	"stoker/handlers/reply"
+	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner"
@@ -138,6 +140,21 @@ func decodeQuery(c echo.Context, request any) error {
 		}
 	}
 	return problems.Err()
+}
+
+// onObject serves a use case that takes only an id, which the request has in this field.
+func onObject(field string, useCase func(context.Context, access.Actor, string) error) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		fields, err := decodeBody(c, &struct{}{})
+		if err != nil {
+			return err
+		}
+		var id string
+		if sent := fields[field]; sent != nil && json.Unmarshal(sent, &id) != nil {
+			return fault.Problems{{Field: field, Message: fmt.Sprintf("cannot be %.40s", sent)}}.Err()
+		}
+		return done(c, useCase(c.Request().Context(), auth.Actor(c), id))
+	}
 }
 
 // answer sends a use case's result, unless it failed.

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"stoker/handlers/auth"
-	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/clusters"
@@ -28,26 +26,16 @@ func (a api) clusterRoutes(g *echo.Group, prefix string) {
 	g.POST(prefix+"update", a.updateCluster)
 	g.POST(prefix+"resize", a.resizeCluster)
 	g.POST(prefix+"events", a.listEvents)
-	g.POST(prefix+"start", onCluster(a.Clusters.Start))
-	g.POST(prefix+"restart", onCluster(a.Clusters.Restart))
-	g.POST(prefix+"delete", onCluster(a.Clusters.Terminate))
-	g.POST(prefix+"permanent-delete", onCluster(a.Clusters.Delete))
-	g.POST(prefix+"pin", onCluster(a.Clusters.Pin))
-	g.POST(prefix+"unpin", onCluster(a.Clusters.Unpin))
+	g.POST(prefix+"start", onObject("cluster_id", a.Clusters.Start))
+	g.POST(prefix+"restart", onObject("cluster_id", a.Clusters.Restart))
+	g.POST(prefix+"delete", onObject("cluster_id", a.Clusters.Terminate))
+	g.POST(prefix+"permanent-delete", onObject("cluster_id", a.Clusters.Delete))
+	g.POST(prefix+"pin", onObject("cluster_id", a.Clusters.Pin))
+	g.POST(prefix+"unpin", onObject("cluster_id", a.Clusters.Unpin))
 }
 
 type clusterRequest struct {
 	ClusterID string `json:"cluster_id"`
-}
-
-func onCluster(useCase func(context.Context, access.Actor, string) error) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		var request clusterRequest
-		if _, err := decodeBody(c, &request); err != nil {
-			return err
-		}
-		return done(c, useCase(c.Request().Context(), auth.Actor(c), request.ClusterID))
-	}
 }
 
 func (a api) createCluster(c echo.Context) error {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"stoker/handlers/auth"
-	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/internal/policy"
@@ -24,9 +22,9 @@ func (a api) policyRoutes(g *echo.Group, root string) {
 	g.GET(prefix+"list", a.listPolicies)
 	g.POST(prefix+"create", a.createPolicy)
 	g.POST(prefix+"edit", a.editPolicy)
-	g.POST(prefix+"delete", onPolicy(a.Policies.Delete))
-	g.POST(prefix+"pin", onPolicy(a.Policies.Pin))
-	g.POST(prefix+"unpin", onPolicy(a.Policies.Unpin))
+	g.POST(prefix+"delete", onObject("policy_id", a.Policies.Delete))
+	g.POST(prefix+"pin", onObject("policy_id", a.Policies.Pin))
+	g.POST(prefix+"unpin", onObject("policy_id", a.Policies.Unpin))
 	g.GET(prefix+"get-compliance", a.getCompliance)
 	g.GET(prefix+"list-compliance", a.listCompliance)
 	g.POST(prefix+"enforce-compliance", a.enforceCompliance)
@@ -36,16 +34,6 @@ func (a api) policyRoutes(g *echo.Group, root string) {
 
 type policyRequest struct {
 	PolicyID string `json:"policy_id"`
-}
-
-func onPolicy(useCase func(context.Context, access.Actor, string) error) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		var request policyRequest
-		if _, err := decodeBody(c, &request); err != nil {
-			return err
-		}
-		return done(c, useCase(c.Request().Context(), auth.Actor(c), request.PolicyID))
-	}
 }
 
 // policyFields are those that clients send and read back.

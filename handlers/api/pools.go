@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"stoker/handlers/auth"
-	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/pools"
@@ -20,23 +18,13 @@ func (a api) poolRoutes(g *echo.Group, prefix string) {
 	g.GET(prefix+"list", a.listPools)
 	g.POST(prefix+"create", a.createPool)
 	g.POST(prefix+"edit", a.editPool)
-	g.POST(prefix+"delete", onPool(a.Pools.Delete))
-	g.POST(prefix+"pin", onPool(a.Pools.Pin))
-	g.POST(prefix+"unpin", onPool(a.Pools.Unpin))
+	g.POST(prefix+"delete", onObject("instance_pool_id", a.Pools.Delete))
+	g.POST(prefix+"pin", onObject("instance_pool_id", a.Pools.Pin))
+	g.POST(prefix+"unpin", onObject("instance_pool_id", a.Pools.Unpin))
 }
 
 type poolRequest struct {
 	PoolID string `json:"instance_pool_id"`
-}
-
-func onPool(useCase func(context.Context, access.Actor, string) error) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		var request poolRequest
-		if _, err := decodeBody(c, &request); err != nil {
-			return err
-		}
-		return done(c, useCase(c.Request().Context(), auth.Actor(c), request.PoolID))
-	}
 }
 
 // knownPoolFields are those of a spec, and those that travel beside one in a pasted reply.

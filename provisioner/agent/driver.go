@@ -95,16 +95,11 @@ func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<-
 	s.update(func(r *node.Report) { r.Ready = true })
 
 	if n.Standby {
-		select {
-		case <-s.warming:
-		case <-ctx.Done():
-			return
-		}
-		if err := n.RunWarmUp(ctx); err != nil {
-			unanswered <- err
-			return
-		}
-		s.update(func(r *node.Report) { r.Warm = true })
+		go func() {
+			if err := s.standBy(ctx, n); err != nil {
+				unanswered <- err
+			}
+		}()
 	}
 
 	ticker := time.NewTicker(pingInterval)
@@ -124,6 +119,36 @@ func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<-
 		cancel()
 		s.update(func(r *node.Report) { r.Unresponsive = err != nil && ctx.Err() == nil })
 	}
+}
+
+// standBy warms the engine once its workers are there. When it is claimed, it proves that Spark accepts
+// the settings which each session is to be given.
+func (s *Supervisor) standBy(ctx context.Context, n spark.Node) error {
+	reached := func(moment <-chan struct{}) bool {
+		select {
+		case <-moment:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	if !reached(s.warming) {
+		return nil
+	}
+	if err := n.RunWarmUp(ctx); err != nil {
+		return err
+	}
+	s.update(func(r *node.Report) { r.Warm = true })
+	if !reached(s.claimed) {
+		return nil
+	}
+	if settings := s.Spark().Blueprint.SessionSettings(); len(settings) > 0 {
+		if err := n.NewSession().Seed(ctx, settings); err != nil {
+			return err
+		}
+	}
+	s.update(func(r *node.Report) { r.Adopted = true })
+	return nil
 }
 
 // hasExited gives a process that is on its way out a moment to finish, since its exit tells the cause.

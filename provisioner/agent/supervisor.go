@@ -31,8 +31,8 @@ type Supervisor struct {
 	changes   notify.Board
 	flushLogs func() // does nothing where there is no server, as in training
 
-	launch, warm, drain, stop   sync.Once
-	warming, draining, stopping chan struct{}
+	launch, warm, claim, drain, stop     sync.Once
+	warming, claimed, draining, stopping chan struct{}
 
 	mu         sync.Mutex
 	assignment node.Assignment
@@ -44,7 +44,7 @@ type Supervisor struct {
 func NewSupervisor(bootstrap node.Bootstrap) (*Supervisor, error) {
 	s := &Supervisor{
 		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {},
-		warming: make(chan struct{}), draining: make(chan struct{}), stopping: make(chan struct{}),
+		warming: make(chan struct{}), claimed: make(chan struct{}), draining: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	for _, port := range []*int{&s.ports.Master, &s.ports.Connect, &s.ports.UI} {
 		listener, err := net.Listen("tcp", net.JoinHostPort(bootstrap.Address, "0")) //nolint:noctx // returns at once
@@ -62,6 +62,9 @@ func (s *Supervisor) Assign(ctx context.Context, assignment node.Assignment) {
 	s.mu.Lock()
 	s.assignment = assignment
 	s.mu.Unlock()
+	if !assignment.Standby {
+		s.claim.Do(func() { close(s.claimed) })
+	}
 	if assignment.WarmUp {
 		s.warm.Do(func() { close(s.warming) })
 	}

@@ -101,6 +101,7 @@ type Report struct {
 	Busy         bool `json:"busy"`         // a query or a stream is running
 	Tasks        int  `json:"tasks"`        // running or pending
 	Warm         bool `json:"warm"`         // the driver has run the warm-up
+	Adopted      bool `json:"adopted"`      // a standby's driver has been claimed, and accepts its cluster's session settings
 	Drained      bool `json:"drained"`
 	Stopped      bool `json:"stopped"`
 

@@ -154,6 +154,8 @@ func (p *planner) settle(engines []*Engine) {
 		c.StateMessage = "Starting executors: " + progress
 	case c.State.Starting() && c.Source == compute.FromPool && !p.report(first.find(compute.Driver)).Warm:
 		c.StateMessage = "Warming up"
+	case c.State.Starting() && first.Claimed && len(first.Blueprint.SessionSettings()) > 0 && !p.report(first.find(compute.Driver)).Adopted:
+		c.StateMessage = "Applying the settings"
 	case c.State.Starting():
 		c.State, c.StateMessage, first.ReadyAt, first.ActiveAt = compute.Running, "", p.now, p.now
 		size.Message = fmt.Sprintf("Ready in %.1f s, %s.", p.now.Sub(first.CreatedAt).Seconds(), compute.Shape(target))

@@ -149,6 +149,7 @@ func step(n *Node) {
 	case a.Order == node.Run && (a.Role != compute.Worker || a.Master != ""):
 		report.Listening, report.Ready, report.Master, report.AppID = true, true, report.Address, "app"
 		report.Warm = report.Warm || a.WarmUp
+		report.Adopted = report.Warm && !a.Standby
 	}
 }
 
