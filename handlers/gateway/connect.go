@@ -79,7 +79,9 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 	go g.recheck(r.WithContext(ctx), clusterID, end)
 
 	find := g.clusters.Rejoin
-	if begins {
+	if begins && request.resumes(method) {
+		find = g.clusters.Resume
+	} else if begins {
 		find = g.clusters.Attach
 	}
 	endpoint, err := find(ctx, actor, clusterID)

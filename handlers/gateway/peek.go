@@ -51,3 +51,9 @@ func (o opening) tidiesUp() bool {
 	sent := opening(o.find(plan, command))
 	return sent.find(removeCachedRelation) != nil || sent.find(ml, deleteModel) != nil || sent.find(ml, cleanCache) != nil
 }
+
+// resumes reports whether the session has heard from a driver before: it then echoes that driver's id for it.
+func (o opening) resumes(method string) bool {
+	echo, known := map[string]protowire.Number{"ExecutePlan": 8, "Config": 8, "AnalyzePlan": 17}[method]
+	return known && len(o.find(echo)) > 0
+}

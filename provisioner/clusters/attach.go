@@ -89,15 +89,26 @@ func (s *Service) Rejoin(ctx context.Context, actor access.Actor, id string) (En
 // Attach returns the driver on which the actor's new work is to run, once it can. It wakes a terminated
 // cluster if the actor may, waits for one that is starting, and in shared mode gets the actor an engine of their own and a share of the workers.
 func (s *Service) Attach(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
+	return s.attach(ctx, actor, id, true)
+}
+
+// Resume is Attach for a session that has worked before. If the cluster has failed under it, it is told
+// why, which a wake would hide.
+func (s *Service) Resume(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
+	return s.attach(ctx, actor, id, false)
+}
+
+func (s *Service) attach(ctx context.Context, actor access.Actor, id string, wakeFailed bool) (Endpoint, error) {
 	changed, cancel := s.Changes(id)
 	defer cancel()
 	var awaited string // the engine
 	var awaitedSince time.Time
 	for first := true; ; first = false {
 		found, err := s.seat(ctx, actor, id)
+		// One that somebody terminates, or that fails, while a query waits for it stays so.
+		wakes := found.timedOut() || first && (wakeFailed || !found.cluster.Termination.Failed())
 		switch {
-		case fault.Is(err, fault.WrongState) && (first || found.timedOut()) && actor.Can(access.Start, found.cluster):
-			// One that somebody terminates, or that fails, while a query waits for it stays so.
+		case fault.Is(err, fault.WrongState) && wakes && actor.Can(access.Start, found.cluster):
 			if err := s.start(ctx, actor, id, " for a query"); err != nil {
 				return Endpoint{}, err
 			}
