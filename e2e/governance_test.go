@@ -124,8 +124,10 @@ func TestPeopleSecretsAndAudit(t *testing.T) {
 	b.fill("Name", "user@example.test")
 	b.press("Add")
 	b.sees("h1", "user@example.test")
-	b.ok(b.GetByText("Create clusters without a policy").Click())
-	eventually(t, "the entitlement", func() bool { return s.Actor("user@example.test").Has(access.CreateClusters) })
+	b.ok(b.WaitForLoadState())
+	_, reloadErr := b.ExpectEvent("load", func() error { return b.GetByText("Create clusters without a policy").Click() })
+	b.ok(reloadErr)
+	require.True(t, s.Actor("user@example.test").Has(access.CreateClusters))
 
 	b.open("/people?kind=group")
 	b.fill("Name", hostile)
