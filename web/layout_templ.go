@@ -25,7 +25,7 @@ type Frame struct {
 	Runtime     compute.RuntimeStatus // of the default runtime
 	Unsandboxed bool
 	Policies    []policy.Policy // those that the actor may use
-	Pools       []compute.Stock // likewise
+	Pools       []compute.Stock // likewise, on the pages that show them
 }
 
 // MayCreate reports whether the actor can make a cluster at all.

@@ -26,7 +26,11 @@ func (h console) clusterList(c echo.Context) (templ.Component, error) {
 		return nil, err
 	}
 	room, err := h.Clusters.Room(ctx, actor, "")
-	return web.ClusterList(h.frame(c), query(c), list, room), err
+	frame := h.frame
+	if list.Total == 0 { // the empty list offers a starter pool
+		frame = h.frameWithPools
+	}
+	return web.ClusterList(frame(c), query(c), list, room), err
 }
 
 func (h console) clusterPage(c echo.Context) (web.ClusterPage, error) {

@@ -117,6 +117,12 @@ func Register(e *echo.Echo, options Options) {
 func (h console) frame(c echo.Context) web.Frame {
 	f := web.Frame{Actor: auth.Actor(c), Catalog: h.Clusters.Catalog, Runtime: h.DefaultRuntime(), Unsandboxed: h.Unsandboxed}
 	f.Policies, _ = h.Policies.List(c.Request().Context(), f.Actor) // a page that reports an error needs a frame too
+	return f
+}
+
+// frameWithPools is for the few pages that show pools, since counting their nodes takes several queries each.
+func (h console) frameWithPools(c echo.Context) web.Frame {
+	f := h.frame(c)
 	f.Pools, _ = h.Pools.List(c.Request().Context(), f.Actor)
 	return f
 }

@@ -20,7 +20,7 @@ import (
 // editor returns the form as it was posted, with what it is shown beside.
 func (h console) editor(c echo.Context) (e web.Editor, err error) {
 	ctx, id := c.Request().Context(), c.Param("id")
-	e.Frame = h.frame(c)
+	e.Frame = h.frameWithPools(c)
 	if id != "" {
 		detail, err := h.Clusters.Get(ctx, e.Actor, id)
 		if err != nil {

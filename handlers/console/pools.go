@@ -18,7 +18,7 @@ import (
 )
 
 func (h console) poolList(c echo.Context) (templ.Component, error) {
-	return web.PoolList(h.frame(c)), nil
+	return web.PoolList(h.frameWithPools(c)), nil
 }
 
 func (h console) starter(c echo.Context) (compute.PoolSpec, error) {
