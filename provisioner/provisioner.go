@@ -109,11 +109,11 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 		StartedAt: time.Now(), Reveal: vault.Reveal, Standing: clusters.Standing, Purge: s.purge,
 	}
 	s.Clusters = &clusters.Service{
-		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, MemoryMB: o.Provider.MemoryMB(), Agents: o.Agents,
+		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, MemoryMB: o.Provider.Capacity().MemoryMB, Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
 	s.Pools = &pools.Service{Log: s.Audit, Catalog: catalog, Keeper: &pools.Keeper{
-		Store: s.Store, Catalog: catalog, MemoryMB: o.Provider.MemoryMB(), Wake: s.Reconciler.Wake,
+		Store: s.Store, Catalog: catalog, MemoryMB: o.Provider.Capacity().MemoryMB, Wake: s.Reconciler.Wake,
 	}}
 	if s.Identity, err = identity.New(ctx, s.Audit, o.Identity); err != nil {
 		return err

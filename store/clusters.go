@@ -79,6 +79,13 @@ func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
 		FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
 }
 
+// WorkingCores returns the cores of the clusters that are starting, busy, or were given work since a time.
+func (tx *Tx) WorkingCores(since time.Time) (int, error) {
+	return scalar[int](tx, `
+		SELECT coalesce(sum(cores), 0) FROM clusters WHERE `+activeCluster+` AND (state IN ('PENDING', 'RESTARTING')
+			OR EXISTS (SELECT 1 FROM engines WHERE start_id = clusters.engine_id AND (busy OR engines.active_at >= ?)))`, since.UnixMilli())
+}
+
 // ClusterQuery selects a page of clusters. Zero fields do not filter.
 type ClusterQuery struct {
 	compute.Filter

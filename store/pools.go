@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"time"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
@@ -68,8 +67,7 @@ func (tx *Tx) LiveNodes(poolID string) (int, error) {
 		WHERE phase != 'gone' AND blueprint ->> (role || '_pool') = ?`, poolID)
 }
 
-// LatestStart returns when the last of the clusters that are starting began to, or the epoch if none is.
-func (tx *Tx) LatestStart() (at time.Time, err error) {
-	ms, err := scalar[int64](tx, `SELECT coalesce(max(started_at), 0) FROM clusters WHERE state IN ('PENDING', 'RESTARTING') AND source != 'POOL'`)
-	return time.UnixMilli(ms), err
+// HasPools reports whether there is any pool.
+func (tx *Tx) HasPools() (bool, error) {
+	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 FROM pools)`)
 }

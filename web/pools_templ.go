@@ -694,7 +694,7 @@ func PoolForm(e PoolEditor) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		title := map[bool]string{true: "Create a pool", false: "Edit the pool"}[e.ID == ""]
 		size := e.control("node_type_id", "Node type", "Of its drivers and workers. It cannot be changed later.")
-		runtime := e.control("preloaded_spark_versions", "Runtime", "What its standbys run.")
+		runtime := e.control("preloaded_spark_versions", "Runtime", "With one, idle nodes have Spark started and warm.")
 		templ_7745c5c3_Var29 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -855,7 +855,7 @@ func PoolForm(e PoolEditor) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = option("", "That of its last cluster", e.Form.Runtime).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = option("", "None: keep plain nodes", e.Form.Runtime).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -22,6 +22,9 @@ import (
 // clusterHeader routes a call. Clients send it for a parameter of the same name in their address.
 const clusterHeader = "X-Databricks-Cluster-Id"
 
+// targetHeader chooses how serverless compute starts.
+const targetHeader = "X-Stoker-Performance-Target"
+
 // beginsWork lists the methods, whose requests are all known to name the user in spark.UserContextField.
 // One that begins work gets its user an engine; the others only follow up on one.
 var beginsWork = map[string]bool{
@@ -70,7 +73,11 @@ func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
 	request, clusterID := peek(body), r.Header.Get(clusterHeader)
 	begins = begins && (method != "ExecutePlan" || !request.tidiesUp())
 	if clusterID == "" {
-		if clusterID, err = g.clusters.Serverless(r.Context(), actor, begins); err != nil {
+		target := strings.ToUpper(r.Header.Get(targetHeader))
+		if target != "" && target != "STANDARD" && target != "PERFORMANCE_OPTIMIZED" {
+			return fault.New(fault.Invalid, "x-stoker-performance-target must be standard or performance_optimized, not %.40q.", target)
+		}
+		if clusterID, err = g.clusters.Serverless(r.Context(), actor, clusters.ServerlessRequest{Prepare: begins, Standard: target == "STANDARD"}); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,8 @@ type Blueprint struct {
 	DedicatedTo string     `json:"dedicated_to,omitempty"`
 	SparkConf   Settings   `json:"spark_conf,omitempty"`
 	Env         Settings   `json:"env,omitempty"`
+	// Plain makes it one idle node of a pool, which runs no Spark.
+	Plain bool `json:"plain,omitempty"`
 }
 
 // Blueprint resolves a spec. What the catalogue lacks is left zero; Validate reports it.
@@ -59,6 +61,13 @@ func effective(settings Settings, inert func(name, value string) string) Setting
 // NeedsRestart reports whether a running cluster must restart to go from one spec to the other.
 func (c Catalog) NeedsRestart(from, to Spec) bool {
 	return !reflect.DeepEqual(c.Blueprint(from), c.Blueprint(to))
+}
+
+// Capacity is what a provider has for all nodes together.
+type Capacity struct {
+	MemoryMB int
+	// SharedCores are those that nodes compete for. It is 0 where each node has its own.
+	SharedCores int
 }
 
 // Footprint is what a cluster takes and costs.

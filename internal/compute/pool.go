@@ -24,7 +24,7 @@ type PoolSpec struct {
 // NewPoolSpec returns the values of the fields that a request leaves out.
 func NewPoolSpec() PoolSpec { return PoolSpec{IdleMinutes: 60} }
 
-// Pool keeps nodes of one type ready, as standby engines.
+// Pool keeps nodes of one type ready, as standby engines if it has a preloaded runtime.
 type Pool struct {
 	ID      string
 	Spec    PoolSpec

@@ -1,15 +1,17 @@
 package compute
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
-// Standby is an engine that a pool has started for whoever comes. Until it is claimed it has a hidden
-// cluster, and so the same lifecycle as any other.
+// Standby is an engine that a pool has started for whoever comes, or with a Plain blueprint one idle node.
+// Until it is claimed it has a hidden cluster, and so the same lifecycle as any other.
 type Standby struct {
 	Cluster
 	Blueprint Blueprint
@@ -17,6 +19,14 @@ type Standby struct {
 
 // Warm reports whether the standby can be handed over.
 func (s Standby) Warm() bool { return s.State == Running && s.StateMessage == "" }
+
+// Dropped returns a standby's cluster once its pool has no use for it.
+func (c Cluster) Dropped(now time.Time) Cluster {
+	if c.Deleted = true; c.State.Active() {
+		c.Terminate(*Because(UserRequest, "Its pool has no use for it."), "", now)
+	}
+	return c
+}
 
 // Stock is a pool with what it holds.
 type Stock struct {
@@ -35,6 +45,39 @@ func (s Stock) Idle() (warm, pending int) {
 		}
 	}
 	return warm, pending
+}
+
+// withoutStandbys says why the pool keeps only plain nodes, or returns "".
+func (s Stock) withoutStandbys() string {
+	if len(s.Spec.Runtimes) == 0 {
+		return "the pool has no preloaded runtime, so it keeps plain nodes"
+	}
+	return ""
+}
+
+// Wanted returns what makes up the pool's minimum of idle nodes: as many standbys as go into it, and
+// plain nodes for the rest. It leaves out those that do not fit.
+func (s Stock) Wanted(catalog Catalog, fits func(Footprint) bool) (wanted []Standby) {
+	if _, offered := catalog.NodeType(s.Spec.NodeTypeID); !offered {
+		return nil
+	}
+	model := func(spec Spec) Standby {
+		spec.ClusterName, spec.InstancePoolID, spec.NodeTypeID = "Standby of "+s.Spec.Name, s.ID, s.Spec.NodeTypeID
+		spec = catalog.WithDefaults(spec)
+		return Standby{Cluster: Cluster{Spec: spec, Footprint: catalog.Footprint(spec)}, Blueprint: catalog.Blueprint(spec)}
+	}
+	left := int(s.Spec.MinIdle)
+	if s.withoutStandbys() == "" {
+		standby := model(s.standbySpec())
+		for left > 0 && (len(wanted) == 0 || left >= standby.Footprint.Nodes) && fits(standby.Footprint) {
+			wanted, left = append(wanted, standby), left-standby.Footprint.Nodes
+		}
+	}
+	plain := model(Spec{})
+	for plain.Blueprint.Plain = true; left > 0 && fits(plain.Footprint); left-- {
+		wanted = append(wanted, plain)
+	}
+	return wanted
 }
 
 // sessionSetting matches families of settings that Spark reads from the session, for each query.
@@ -105,7 +148,7 @@ func (b Blueprint) differsFrom(standby Blueprint) string {
 
 // Match returns the warm standby that serves a blueprint best, or says why there is none.
 func (s Stock) Match(b Blueprint, workers int) (best Standby, miss string) {
-	if miss = b.ruledOut(); miss != "" {
+	if miss = cmp.Or(s.withoutStandbys(), b.ruledOut()); miss != "" {
 		return best, miss
 	}
 	miss = "the pool has no standby now"
@@ -113,7 +156,7 @@ func (s Stock) Match(b Blueprint, workers int) (best Standby, miss string) {
 	warming := false
 	for _, standby := range s.Standbys {
 		switch why := b.differsFrom(standby.Blueprint); {
-		case !standby.State.Active():
+		case !standby.State.Active() || standby.Blueprint.Plain:
 		case why != "":
 			miss = why
 		case !standby.Warm():
@@ -136,7 +179,7 @@ func (p *Pool) Follow(b Blueprint, workers int) bool {
 	if b.ruledOut() != "" {
 		return false
 	}
-	pattern := Spec{SparkVersion: b.Runtime, NumWorkers: Count(workers)}
+	pattern := Spec{NumWorkers: Count(workers)}
 	if settings := b.startUpSettings(); len(settings) > 0 {
 		pattern.SparkConf = settings
 	}
@@ -148,23 +191,20 @@ func (p *Pool) Follow(b Blueprint, workers int) bool {
 	return changed
 }
 
-// StandbySpec returns what the pool's next standby is built from. At first, that is a driver with the
+// standbySpec returns what the pool's next standby is built from. At first, that is a driver with the
 // other idle nodes as its workers.
-func (p Pool) StandbySpec() Spec {
+func (p Pool) standbySpec() Spec {
 	others := max(0, p.Spec.MinIdle-1)
 	spec := Spec{NumWorkers: others}
 	if p.Pattern != nil {
 		spec = *p.Pattern
 		spec.NumWorkers = min(spec.NumWorkers, max(1, others))
 	}
-	if len(p.Spec.Runtimes) > 0 {
-		spec.SparkVersion = p.Spec.Runtimes[0]
-	}
-	spec.ClusterName, spec.InstancePoolID, spec.NodeTypeID = "Standby of "+p.Spec.Name, p.ID, p.Spec.NodeTypeID
+	spec.SparkVersion = p.Spec.Runtimes[0]
 	return spec
 }
 
 // Resembles reports whether a standby is what a pool would start now.
-func (s Standby) Resembles(b Blueprint, workers int) bool {
-	return s.Workers() == workers && b.differsFrom(s.Blueprint) == ""
+func (s Standby) Resembles(model Standby) bool {
+	return s.Workers() == model.Workers() && s.Blueprint.Plain == model.Blueprint.Plain && model.Blueprint.differsFrom(s.Blueprint) == ""
 }

@@ -42,6 +42,7 @@ func newMonitor(supervisor *Supervisor, samples chan<- node.Sample) *monitor {
 
 func (m *monitor) run(ctx context.Context) {
 	go m.guardMemory(ctx)
+	go m.yield(ctx)
 	go m.reapPython(ctx)
 	go m.followDisk(ctx)
 	go m.followLoad(ctx)

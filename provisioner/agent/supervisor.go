@@ -34,6 +34,8 @@ type Supervisor struct {
 	launch, warm, claim, drain, stop     sync.Once
 	warming, claimed, draining, stopping chan struct{}
 
+	assigned chan struct{}
+
 	mu         sync.Mutex
 	assignment node.Assignment
 	report     node.Report
@@ -43,7 +45,7 @@ type Supervisor struct {
 // NewSupervisor picks the node's ports. Nothing runs until Assign.
 func NewSupervisor(bootstrap node.Bootstrap) (*Supervisor, error) {
 	s := &Supervisor{
-		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {},
+		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {}, assigned: make(chan struct{}, 1),
 		warming: make(chan struct{}), claimed: make(chan struct{}), draining: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	for _, port := range []*int{&s.ports.Master, &s.ports.Connect, &s.ports.UI} {
@@ -68,6 +70,7 @@ func (s *Supervisor) Assign(ctx context.Context, assignment node.Assignment) {
 	if assignment.WarmUp {
 		s.warm.Do(func() { close(s.warming) })
 	}
+	notify.Signal(s.assigned)
 	switch assignment.Order {
 	case node.Drain:
 		s.drain.Do(func() { close(s.draining) })
@@ -140,6 +143,11 @@ func (s *Supervisor) run(ctx context.Context, n spark.Node) {
 }
 
 func (s *Supervisor) play(ctx context.Context, n spark.Node) *compute.Termination {
+	if n.Blueprint.Plain {
+		s.update(func(r *node.Report) { r.Ready, r.Warm = true, true })
+		<-s.stopping
+		return nil
+	}
 	signals, err := listen(ctx, n)
 	if err != nil {
 		return cannotStart(n, err)

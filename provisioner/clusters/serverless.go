@@ -26,9 +26,16 @@ const (
 	serverlessIdleMinutes = 10
 )
 
+// ServerlessRequest is what a connection asks of its user's compute.
+type ServerlessRequest struct {
+	Prepare  bool // make it from the present settings, if it is missing or terminated
+	Standard bool // and then start it cold, leaving the pool's standbys to others
+}
+
 // Serverless returns the id of the actor's own compute: an ordinary cluster, which Attach wakes and its
-// idle timeout releases. With prepare, one that is missing or terminated is first made from the present settings.
-func (s *Service) Serverless(ctx context.Context, actor access.Actor, prepare bool) (id string, err error) {
+// idle timeout releases.
+func (s *Service) Serverless(ctx context.Context, actor access.Actor, request ServerlessRequest) (id string, err error) {
+	prepare := request.Prepare
 	var own compute.Cluster
 	var spec compute.Spec
 	err = s.Log.Store.Read(ctx, func(tx *store.Tx) (err error) {
@@ -41,7 +48,7 @@ func (s *Service) Serverless(ctx context.Context, actor access.Actor, prepare bo
 		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		spec, err = s.serverlessSpec(tx, actor)
+		spec, err = s.serverlessSpec(tx, actor, request.Standard)
 		return err
 	})
 	switch {
@@ -59,7 +66,7 @@ func (s *Service) Serverless(ctx context.Context, actor access.Actor, prepare bo
 	return own.ID, err
 }
 
-func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor) (compute.Spec, error) {
+func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor, standard bool) (compute.Spec, error) {
 	settings := s.Settings.Serverless
 	spec := compute.Spec{
 		ClusterName: "Serverless: " + actor.Name, NumWorkers: 2, AutoterminationMinutes: serverlessIdleMinutes, DataSecurityMode: string(compute.SingleUser),
@@ -75,7 +82,7 @@ func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor) (compute.Spec
 	if err := cmp.Or(err, poolsErr); err != nil {
 		return spec, err
 	}
-	if settings.Pool != "" {
+	if settings.Pool != "" && !standard {
 		i := slices.IndexFunc(pools, func(pool compute.Pool) bool { return strings.EqualFold(pool.Spec.Name, settings.Pool) })
 		if i < 0 || !actor.Can(access.UsePool, pools[i]) {
 			return spec, fault.New(fault.Forbidden, "Serverless compute takes Can Attach To on the pool %s, which you lack or which does not exist.", settings.Pool)

@@ -86,6 +86,7 @@ type Assignment struct {
 	// Standby says that the engine has no cluster yet, so its logs wait on the node and nothing is measured.
 	Standby bool `json:"standby"`
 	WarmUp  bool `json:"warm_up"` // a standby's workers are all there
+	Yield   bool `json:"yield"`   // others need the cores more
 	Watched bool `json:"watched"` // somebody is looking at the metrics
 }
 

@@ -18,8 +18,8 @@ type Provider interface {
 	List(ctx context.Context) (map[string]Instance, error)
 	// OnExit sets the function that hears of a node which ended by itself.
 	OnExit(notify func(id string))
-	// MemoryMB returns how much memory all nodes together may have.
-	MemoryMB() int
+	// Capacity returns what all nodes together may have.
+	Capacity() compute.Capacity
 }
 
 // Request asks for a node.

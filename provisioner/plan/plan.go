@@ -42,6 +42,7 @@ type Snapshot struct {
 	Limits  Limits
 	FreeMB  int                 // the provider's memory, less what other clusters hold
 	Pools   map[string]PoolRoom // the cluster's, by id
+	Crowded bool                // users' work wants the cores that this standby would start on
 	Cluster compute.Cluster
 	Engines []Engine // those that have nodes, or may need some
 	Sighted map[string]Sighting
@@ -98,13 +99,14 @@ type planner struct {
 	limits     Limits
 	pools      map[string]PoolRoom
 	freeMB     int
+	crowded    bool
 	sighted    map[string]Sighting
 	runtime    func(key string) compute.RuntimeStatus
 }
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, freeMB: s.FreeMB, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, freeMB: s.FreeMB, crowded: s.Crowded, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
 
 	for i := range p.Engines {
@@ -162,6 +164,7 @@ func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
 	if n.Role == compute.History {
 		return assignment
 	}
+	assignment.Yield = p.yields(e)
 	assignment.Blueprint, assignment.Autoscales = e.Blueprint, p.Cluster.Spec.Autoscale != nil
 	if assignment.Standby = p.Cluster.Source == compute.FromPool; assignment.Standby {
 		assignment.WarmUp = e.count(workerIn(compute.Ready)) == p.Cluster.Workers()

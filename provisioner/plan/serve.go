@@ -57,6 +57,9 @@ func (p *planner) begin(e *Engine) bool {
 		p.Cluster.StateMessage = "Stopping the previous run"
 		return false
 	}
+	if e.Blueprint.Plain {
+		e.Runtime = new(compute.Installation)
+	}
 	if e.Runtime == nil {
 		runtime := p.runtime(e.Blueprint.Runtime)
 		if runtime.Err != nil {

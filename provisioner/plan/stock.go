@@ -8,11 +8,8 @@ import (
 )
 
 const (
-	// refillPause gives the cluster that has just started the cores for its first query. A lower priority
-	// for standbys would not do, since an unprivileged process cannot be given its priority back.
+	// refillPause keeps the launch of new nodes out of the first query of the cluster that has just started.
 	refillPause = 3 * time.Second
-	// startPause is the longest that a cluster which is starting cold holds refills back.
-	startPause = 30 * time.Second
 	// failurePause keeps a pool whose standbys fail from starting one after another.
 	failurePause = time.Minute
 )
@@ -20,7 +17,7 @@ const (
 // Restocking is what a pool should do about its standbys.
 type Restocking struct {
 	Pool   compute.Pool
-	Add    []compute.Spec
+	Add    []compute.Standby
 	Drop   []compute.Cluster
 	HeldMB int // by its standbys afterwards
 	WakeAt time.Time
@@ -28,7 +25,7 @@ type Restocking struct {
 
 // Restock keeps a pool's minimum of idle nodes, within its capacity and the memory that clusters leave.
 // The newest standby beyond that stays for the idle timeout, unless its memory is owed to other pools' minimums.
-func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, latestStart, now time.Time) Restocking {
+func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, now time.Time) Restocking {
 	r, clock := Restocking{Pool: stock.Pool}, planner{now: now}
 	pool := &r.Pool
 	var standing []compute.Standby
@@ -40,6 +37,7 @@ func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, l
 			pool.Failure, pool.FailedAt, pool.Pattern = standby.Termination, now, nil
 		}
 	}
+	stock.Pool = *pool
 	room := pool.Room(stock.Used)
 	hold := func(size compute.Footprint) bool {
 		fits := size.Nodes <= room && r.HeldMB+size.MemoryMB <= freeMB
@@ -49,16 +47,14 @@ func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, l
 		return fits
 	}
 
-	spec := catalog.WithDefaults(pool.StandbySpec())
-	blueprint, size := catalog.Blueprint(spec), catalog.Footprint(spec)
-	for idle := 0; idle < int(pool.Spec.MinIdle) && blueprint.Driver.ID != "" && hold(size); idle += size.Nodes {
-		if i := slices.IndexFunc(standing, func(s compute.Standby) bool { return s.Resembles(blueprint, spec.Workers()) }); i >= 0 {
+	for _, model := range stock.Wanted(catalog, hold) {
+		if i := slices.IndexFunc(standing, func(s compute.Standby) bool { return s.Resembles(model) }); i >= 0 {
 			if standing[i].Warm() && standing[i].CreatedAt.After(pool.FailedAt) {
 				pool.Failure = nil
 			}
 			standing = slices.Delete(standing, i, i+1)
-		} else if clock.passed(pool.AskedAt.Add(refillPause)) && clock.passed(latestStart.Add(startPause)) && clock.passed(pool.FailedAt.Add(failurePause)) {
-			r.Add = append(r.Add, spec)
+		} else if clock.passed(pool.AskedAt.Add(refillPause)) && clock.passed(pool.FailedAt.Add(failurePause)) {
+			r.Add = append(r.Add, model)
 		}
 	}
 	freeMB -= owedMB

@@ -48,14 +48,16 @@ func (k *Keeper) Run(ctx context.Context) error {
 // Restock plans every pool in one transaction, so that no claim slips in between, and returns when to look again.
 func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 	wakeAt = time.Now().Add(fallbackInterval)
+	if some, err := store.Get(ctx, k.Store, (*store.Tx).HasPools); !some {
+		return wakeAt, err
+	}
 	var touched []string
 	err = k.Store.Write(ctx, func(tx *store.Tx) error {
 		all, err := tx.Pools()
-		if err != nil || len(all) == 0 {
+		if err != nil {
 			return err
 		}
 		takenMB, err := tx.ReservedMB("")
-		latestStart, startErr := tx.LatestStart()
 		owedMB := 0
 		for _, p := range all {
 			owedMB += k.minimumMB(p)
@@ -63,22 +65,27 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 		for _, p := range all {
 			owedMB -= k.minimumMB(p)
 			stock, stockErr := tx.Stock(p)
-			if err := errors.Join(err, startErr, stockErr); err != nil {
+			if err := errors.Join(err, stockErr); err != nil {
 				return err
 			}
-			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, owedMB, latestStart, tx.Now)
+			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, owedMB, tx.Now)
 			if takenMB += next.HeldMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {
 				wakeAt = next.WakeAt
 			}
 			if !reflect.DeepEqual(p, next.Pool) {
 				err = tx.SavePool(next.Pool)
 			}
-			for _, standby := range next.Drop {
-				touched, err = append(touched, standby.ID), errors.Join(err, drop(tx, standby))
+			for _, standby := range stock.Standbys {
+				if standby.State.Starting() { // the change may be work that it must yield to
+					touched = append(touched, standby.ID)
+				}
 			}
-			for _, spec := range next.Add {
+			for _, standby := range next.Drop {
+				touched, err = append(touched, standby.ID), errors.Join(err, tx.SaveCluster(standby.Dropped(tx.Now)))
+			}
+			for _, model := range next.Add {
 				id := compute.NewClusterID(tx.Now)
-				touched, err = append(touched, id), errors.Join(err, k.add(tx, p, id, spec))
+				touched, err = append(touched, id), errors.Join(err, add(tx, p, id, model))
 			}
 		}
 		return err
@@ -94,17 +101,10 @@ func (k *Keeper) minimumMB(p compute.Pool) int {
 	return int(p.Spec.MinIdle) * size.MemoryMB
 }
 
-func (k *Keeper) add(tx *store.Tx, p compute.Pool, id string, spec compute.Spec) error {
-	engine := compute.NewEngine(id, k.Catalog.Blueprint(spec), tx.Now)
+func add(tx *store.Tx, p compute.Pool, id string, model compute.Standby) error {
+	engine := compute.NewEngine(id, model.Blueprint, tx.Now)
 	return errors.Join(tx.SaveCluster(compute.Cluster{
-		ID: id, Spec: spec, Source: compute.FromPool, CreatorID: p.CreatorID, State: compute.Pending, EngineID: engine.ID,
-		Footprint: k.Catalog.Footprint(spec), CreatedAt: tx.Now, StartedAt: tx.Now,
+		ID: id, Spec: model.Spec, Source: compute.FromPool, CreatorID: p.CreatorID, State: compute.Pending, EngineID: engine.ID,
+		Footprint: model.Footprint, CreatedAt: tx.Now, StartedAt: tx.Now,
 	}), tx.SaveEngine(engine))
-}
-
-func drop(tx *store.Tx, standby compute.Cluster) error {
-	if standby.Deleted = true; standby.State.Active() {
-		standby.Terminate(*compute.Because(compute.UserRequest, "Its pool has no use for it."), "", tx.Now)
-	}
-	return tx.SaveCluster(standby)
 }

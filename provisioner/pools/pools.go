@@ -144,7 +144,7 @@ func (s *Service) Delete(ctx context.Context, actor access.Actor, id string) err
 		}
 		stock, err = tx.Stock(*p)
 		for _, standby := range stock.Standbys {
-			err = errors.Join(err, drop(tx, standby.Cluster))
+			err = errors.Join(err, tx.SaveCluster(standby.Dropped(tx.Now)))
 		}
 		return errors.Join(err, tx.DeletePool(id))
 	})

@@ -27,7 +27,7 @@ type pool struct {
 func withPool(t *testing.T, fields string, test func(*testing.T, pool)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := rig.New(t)
-		p := pool{r, t, r.Pool(`{"instance_pool_name": "pool", ` + fields + `}`)}
+		p := pool{r, t, r.Pool(`{"instance_pool_name": "pool", "preloaded_spark_versions": ["auto:latest-lts"], ` + fields + `}`)}
 		p.idleAfter(0)
 		test(t, p)
 	})
@@ -118,9 +118,9 @@ func TestEveryMissSaysWhyAndThePoolLearns(t *testing.T) {
 func TestStandbysGiveWayAndAFullPoolRefuses(t *testing.T) {
 	withPool(t, `"min_idle_instances": 3, "max_capacity": 4`, func(t *testing.T, p pool) {
 		large := p.Running(`{"num_workers": 30}`)
-		require.Equal(t, 0, p.idleAfter(time.Minute))
+		require.Equal(t, 1, p.idleAfter(time.Minute), "a plain node is all that fits")
 		require.NoError(t, p.Clusters.Terminate(t.Context(), p.Admin, large.ID))
-		require.Equal(t, 3, p.idleAfter(time.Second))
+		require.Equal(t, 3, p.idleAfter(2*time.Second))
 
 		require.ErrorContains(t, p.create(p.User("user", access.CreateClusters), `"num_workers": 1`), "may not use it")
 		require.ErrorContains(t, p.create(p.Admin, `"autoscale": {"max_workers": 4}`), "holds at most 4 nodes")
@@ -133,22 +133,66 @@ func TestStandbysGiveWayAndAFullPoolRefuses(t *testing.T) {
 	})
 }
 
+func TestPlainNodesMakeUpTheMinimum(t *testing.T) {
+	plain := func(p pool) (count int) {
+		for _, n := range p.World.Nodes() {
+			if n.Assignment.Blueprint.Plain {
+				count++
+			}
+		}
+		return count
+	}
+	withPool(t, `"min_idle_instances": 3, "max_capacity": 4, "preloaded_spark_versions": []`, func(t *testing.T, p pool) {
+		require.Equal(t, 3, plain(p))
+		require.Contains(t, p.Running(p.spec(`"num_workers": 2`)).Run.Miss, "no preloaded runtime")
+		require.Equal(t, 1, p.idleAfter(time.Minute), "the cluster has taken their places")
+	})
+	withPool(t, `"min_idle_instances": 3`, func(t *testing.T, p pool) {
+		require.Zero(t, plain(p))
+		p.Running(p.spec(`"num_workers": 1`))
+		require.Equal(t, 3, p.idleAfter(time.Minute))
+		require.Equal(t, 1, plain(p), "beside a standby with one worker")
+	})
+}
+
+func TestRefillYieldsWhileUsersWorkAndAClaimedEngineNever(t *testing.T) {
+	withPool(t, `"min_idle_instances": 3`, func(t *testing.T, p pool) {
+		yielding := func(wait time.Duration) (count int) {
+			p.idleAfter(wait)
+			for _, n := range p.World.Nodes() {
+				if n.Assignment.Yield {
+					require.True(t, n.Assignment.Standby)
+					count++
+				}
+			}
+			return count
+		}
+		c := p.Running(p.spec(`"num_workers": 2`))
+		p.World.SetManual(true)
+		require.Equal(t, 3, yielding(5*time.Second))
+		require.Zero(t, yielding(10*time.Second))
+		_, err := p.Clusters.Attach(t.Context(), p.Admin, c.ID)
+		require.NoError(t, err)
+		require.Equal(t, 3, yielding(0))
+	})
+}
+
 func TestServerlessGivesEachUserComputeOfTheirOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := rig.New(t, func(o *provisioner.Options) {
 			o.Clusters.Serverless = clusters.Serverless{Policy: "small", Pool: "pool"}
 		})
-		p, user := pool{r, t, r.Pool(`{"instance_pool_name": "pool", "min_idle_instances": 2}`)}, r.User("user")
+		p, user := pool{r, t, r.Pool(`{"instance_pool_name": "pool", "preloaded_spark_versions": ["auto:latest-lts"], "min_idle_instances": 2}`)}, r.User("user")
 		small, err := r.Policies.Create(t.Context(), r.Admin, policies.Draft{Name: "small", Definition: `{"num_workers": {"type": "range", "maxValue": 1}}`})
 		require.NoError(t, err)
-		_, err = r.Clusters.Serverless(t.Context(), user, true)
+		_, err = r.Clusters.Serverless(t.Context(), user, clusters.ServerlessRequest{Prepare: true})
 		require.ErrorContains(t, err, "takes Can Use on the policy small")
 		r.Grant(access.Policies, small.ID, "user", access.CanUse)
 		r.Grant(access.Pools, p.id, "user", access.CanAttachTo)
 
 		connect := func(actor access.Actor) clusters.Detail {
 			p.idleAfter(time.Minute)
-			id, err := r.Clusters.Serverless(t.Context(), actor, true)
+			id, err := r.Clusters.Serverless(t.Context(), actor, clusters.ServerlessRequest{Prepare: true})
 			require.NoError(t, err)
 			_, err = r.Clusters.Attach(t.Context(), actor, id)
 			require.NoError(t, err)
@@ -165,7 +209,10 @@ func TestServerlessGivesEachUserComputeOfTheirOwn(t *testing.T) {
 		require.True(t, again.ID == own.ID && again.EngineID != own.EngineID && again.Run.Claimed)
 		p.idleAfter(time.Hour)
 		r.Grant(access.Pools, p.id, "user", "")
-		_, err = r.Clusters.Serverless(t.Context(), user, true)
+		_, err = r.Clusters.Serverless(t.Context(), user, clusters.ServerlessRequest{Prepare: true, Standard: true})
+		require.NoError(t, err)
+		require.Empty(t, r.Get(own.ID).Spec.InstancePoolID)
+		_, err = r.Clusters.Serverless(t.Context(), user, clusters.ServerlessRequest{Prepare: true})
 		require.ErrorContains(t, err, "takes Can Attach To")
 	})
 }

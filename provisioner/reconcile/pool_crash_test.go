@@ -56,7 +56,7 @@ func (m *poolMachine) run(t *rapid.T) {
 }
 
 func poolOf(minIdle, idleMinutes int) pools.Draft {
-	return pools.Draft{Spec: compute.PoolSpec{Name: "pool", MinIdle: compute.Count(minIdle), IdleMinutes: compute.Count(idleMinutes), MaxCapacity: poolCapacity}}
+	return pools.Draft{Spec: compute.PoolSpec{Name: "pool", MinIdle: compute.Count(minIdle), IdleMinutes: compute.Count(idleMinutes), MaxCapacity: poolCapacity, Runtimes: []string{compute.DefaultRuntime}}}
 }
 
 func (m *poolMachine) claimsRace(t *rapid.T) {

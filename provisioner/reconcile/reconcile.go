@@ -117,7 +117,13 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 	s.Runtime = func(key string) compute.RuntimeStatus { return r.Runtimes.Require(key, cluster.StartedAt) }
 	if cluster.Spec.Autoscale != nil {
 		reserved, err := tx.ReservedMB(clusterID)
-		if s.FreeMB = r.Provider.MemoryMB() - reserved; err != nil {
+		if s.FreeMB = r.Provider.Capacity().MemoryMB - reserved; err != nil {
+			return s, err
+		}
+	}
+	if cores := r.Provider.Capacity().SharedCores; cores > 0 && cluster.Source == compute.FromPool && cluster.State.Starting() {
+		working, err := tx.WorkingCores(tx.Now.Add(-plan.WorkLingers))
+		if s.Crowded = working > 0 && working+cluster.Footprint.Cores > cores; err != nil {
 			return s, err
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // Cluster is the form for creating, cloning and editing a cluster. It holds text as it was typed, so
 // that it can be shown again with its mistakes.
 type Cluster struct {
-	PoolID               string
+	PoolID, DriverPoolID string // an empty DriverPoolID follows PoolID
 	PolicyID             string
 	Mode, SingleUser     string
 	Name, Runtime        string
@@ -53,7 +53,7 @@ func (f *Cluster) inputs() map[string]*string {
 		"driver_node_type_id": &f.DriverType, "num_workers": &f.Workers,
 		"autoscale": &f.MaxWorkers, "autotermination_minutes": &f.IdleMinutes, "spark_conf": &f.SparkConf,
 		"spark_env_vars": &f.Env, "custom_tags": &f.Tags, "cluster_log_conf": &f.LogDestination,
-		"instance_pool_id": &f.PoolID, "policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
+		"instance_pool_id": &f.PoolID, "driver_instance_pool_id": &f.DriverPoolID, "policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
 		"json": &f.JSON, "view": &f.View, "original": &f.Original, "version": &f.Version, "token": &f.Token,
 	}
 }
@@ -97,6 +97,9 @@ func (f Cluster) Show(spec compute.Spec) Cluster {
 		f.DriverType = ""
 	}
 	f.SparkConf, f.Env, f.Tags = confSyntax.format(spec.SparkConf), envSyntax.format(spec.SparkEnvVars), tagSyntax.format(spec.CustomTags)
+	if f.DriverPoolID = spec.DriverInstancePoolID; f.DriverPoolID == spec.InstancePoolID {
+		f.DriverPoolID = ""
+	}
 	f.PoolID, f.LogDestination = spec.InstancePoolID, spec.ClusterLogConf.Destination()
 	f.PolicyID, f.Mode, f.SingleUser = spec.PolicyID, string(spec.Mode()), spec.SingleUserName
 	return f
@@ -164,8 +167,11 @@ func (f Cluster) Draft() compute.Draft {
 			spec.DriverNodeTypeID = ""
 		}
 	}
-	if f.PoolID != shown.PoolID {
-		spec.InstancePoolID, spec.DriverInstancePoolID = f.PoolID, ""
+	if f.PoolID == "" || f.Shape == SingleNode && shown.Shape != SingleNode {
+		f.DriverPoolID = "" // its control is hidden
+	}
+	if f.PoolID != shown.PoolID || f.DriverPoolID != shown.DriverPoolID {
+		spec.InstancePoolID, spec.DriverInstancePoolID = f.PoolID, f.DriverPoolID
 	}
 	if f.PoolID != "" { // the pool decides them
 		spec.NodeTypeID, spec.DriverNodeTypeID = "", ""

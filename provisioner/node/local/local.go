@@ -12,11 +12,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
+	"stoker/internal/compute"
 	"stoker/provisioner/node"
 )
 
@@ -251,5 +253,7 @@ func (p *Provider) OnExit(notify func(id string)) {
 	p.onExit = notify
 }
 
-// MemoryMB implements node.Provider.
-func (p *Provider) MemoryMB() int { return p.options.MemoryMB }
+// Capacity implements node.Provider.
+func (p *Provider) Capacity() compute.Capacity {
+	return compute.Capacity{MemoryMB: p.options.MemoryMB, SharedCores: runtime.NumCPU()}
+}

@@ -101,8 +101,10 @@ func (w *World) OnExit(notify func(id string)) {
 	w.notify = notify
 }
 
-// MemoryMB implements node.Provider.
-func (*World) MemoryMB() int { return 64 << 10 }
+// Capacity implements node.Provider.
+func (*World) Capacity() compute.Capacity {
+	return compute.Capacity{MemoryMB: 64 << 10, SharedCores: 4}
+}
 
 // Contact implements node.Agents.
 func (w *World) Contact(id string) node.Contact {
