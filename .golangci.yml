@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [screenshots]
+  build-tags: [runtimes, screenshots]
 
 linters:
   default: standard

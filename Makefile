@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build test lint bench generate js-libraries lock screenshots e2e-setup
+.PHONY: run build test test-runtimes lint bench generate js-libraries lock screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -17,8 +17,13 @@ build: ## Write bin/stoker
 test: e2e-setup ## Run every test. The packages go one at a time, since real Spark wants the cores
 	go test -p 1 -timeout 30m ./...
 
+test-runtimes: e2e-setup ## Try Spark 4.0 and the ML runtime, which take 10 GB
+	bin/stoker runtime install 17.3.x-photon-scala2.13
+	bin/stoker runtime install auto:latest-lts-ml
+	go test ./e2e -tags runtimes -run 'TestOlderKey|TestMLRuntime' -count 1 -timeout 30m -v
+
 bench: e2e-setup ## Time Stoker against stock Spark
-	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 60m -v
+	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 90m -v
 
 screenshots: e2e-setup ## Remake the README's pictures
 	go test ./e2e -tags screenshots -run TestScreenshots -count 1
@@ -45,16 +50,19 @@ js-libraries: node_modules ## Copy the libraries that package.json pins into the
 	@cd node_modules/idiomorph && cp LICENSE dist/idiomorph.min.js $(abspath $(LIB))/idiomorph
 	@cd node_modules/uplot && cp LICENSE dist/uPlot.iife.min.js dist/uPlot.min.css $(abspath $(LIB))/uplot
 
+# The layer below has pyspark, and XGBoost's NCCL would overwrite PyTorch's.
+NOT_IN_ML := --no-emit-package pyspark --no-emit-package nvidia-nccl-cu12
 lock: $(PYTHON_TOOLS)/ruff ## Pin each runtime's packages anew
 	for wanted in provisioner/runtimes/requirements/*.in; do \
 		$(PYTHON_TOOLS)/uv pip compile --quiet --universal --python-version 3.10 --generate-hashes \
-			--no-header --no-annotate $$wanted --output-file $${wanted%.in}.txt; \
+			--no-header --no-annotate $$([ $${wanted##*/} != ml.in ] || echo $(NOT_IN_ML)) \
+			$$wanted --output-file $${wanted%.in}.txt; \
 	done
 
 e2e-setup:
 	@scripts/prerequisites test
 	@$(MAKE) --no-print-directory build node_modules $(PYTHON_TOOLS)/ruff
-	bin/stoker runtime install
+	bin/stoker runtime install 18.0.x-photon-scala2.13
 
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund

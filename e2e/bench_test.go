@@ -107,7 +107,7 @@ type stock struct {
 
 func newStock(b *testing.B) *stock {
 	b.Helper()
-	python := runtimePython(b)
+	python := runtimePython(b, "")
 	homes, _ := filepath.Glob(filepath.Join(python, "../../lib/python*/site-packages/pyspark"))
 	require.Len(b, homes, 1)
 	s := &stock{b: b, dir: b.TempDir(), home: homes[0]}

@@ -110,7 +110,7 @@ func checkPortsNeedSecrets(t *testing.T, c cluster, client *python) {
 
 	// An application with the wrong secret gets no further than the master's door.
 	master := strings.Trim(client.run(`result = spark.conf.get("spark.master")`), `"`)
-	submit := exec.CommandContext(t.Context(), runtimePython(t), "-c", fmt.Sprintf(`from pyspark.sql import SparkSession
+	submit := exec.CommandContext(t.Context(), runtimePython(t, ""), "-c", fmt.Sprintf(`from pyspark.sql import SparkSession
 SparkSession.builder.master(%q).config("spark.ui.enabled", "false").getOrCreate()`, master))
 	submit.Dir, submit.Env = t.TempDir(), append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")
 	require.NoError(t, submit.Start())

@@ -24,19 +24,26 @@ type python struct {
 	process *os.Process
 }
 
-// runtimePython returns the default runtime's interpreter, which has pyspark.
-func runtimePython(t testing.TB) string {
+// runtimePython returns the interpreter of the first runtime whose key starts so, which has pyspark.
+func runtimePython(t testing.TB, key string) string {
 	t.Helper()
 	listing, err := exec.Command(binary, "runtime", "list").Output()
 	require.NoError(t, err)
-	_, path, installed := strings.Cut(strings.Split(string(listing), "\n")[1], "  installed  ")
+	_, rest, _ := strings.Cut(string(listing), "\n"+key)
+	line, _, _ := strings.Cut(rest, "\n")
+	_, path, installed := strings.Cut(line, "  installed  ")
 	require.True(t, installed, "run: stoker runtime install")
 	return strings.TrimSpace(path)
 }
 
 func newPython(t testing.TB, env ...string) *python {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), runtimePython(t), "testdata/repl.py")
+	return newPythonOf(t, "", env...)
+}
+
+func newPythonOf(t testing.TB, key string, env ...string) *python {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), runtimePython(t, key), "testdata/repl.py")
 	cmd.Env = append([]string{"USER=claimed-by-the-client"}, env...)
 	code, err := cmd.StdinPipe()
 	require.NoError(t, err)

@@ -23,6 +23,7 @@ import (
 	"stoker/provisioner/node"
 	"stoker/provisioner/policies"
 	"stoker/provisioner/rig"
+	"stoker/provisioner/scripts"
 	"stoker/provisioner/spark"
 )
 
@@ -123,7 +124,10 @@ func newFixture(t *testing.T) *fixture {
 	}
 	_, token, err := f.Identity.CreateToken(ctx, f.Actor("victim"), identity.TokenRequest{})
 	require.NoError(t, err)
-	f.ids = strings.NewReplacer("{cluster}", f.cluster.ID, "{run}", f.cluster.EngineID, "{policy}", policy.ID, "{pool}", pool, "{token}", token.ID,
+	f.Write(f.Actor("manager"), "/Users/manager/file", "text")
+	script, err := f.Scripts.Create(ctx, f.Admin, scripts.Draft{Name: new("script"), Content: new([]byte("true"))})
+	require.NoError(t, err)
+	f.ids = strings.NewReplacer("{script}", script, "{cluster}", f.cluster.ID, "{run}", f.cluster.EngineID, "{policy}", policy.ID, "{pool}", pool, "{token}", token.ID,
 		"{Users}", fmt.Sprint(victim.ID), "{Groups}", fmt.Sprint(group.ID), "{ServicePrincipals}", fmt.Sprint(robot.ID), "{robot}", robot.Name)
 	return f
 }
@@ -151,6 +155,7 @@ type answer struct {
 
 func (a answer) denied() bool {
 	return a.StatusCode == http.StatusUnauthorized || a.StatusCode == http.StatusForbidden || a.StatusCode == http.StatusNotFound ||
+		strings.Contains(a.text, `"INVALID_PARAMETER_VALUE"`) && strings.Contains(a.text, "does not exist") ||
 		strings.HasPrefix(a.Header.Get("Location"), "/login")
 }
 
@@ -168,13 +173,17 @@ func (f *fixture) send(method, address, body string, header http.Header) answer 
 	return answer{response, string(text)}
 }
 
-// request calls the API with the persona's token, or the console with its session.
+// request calls the API with the persona's token, or the console with its session. The body @NAME uploads a file.
 func (f *fixture) request(who persona, method, path, body string) answer {
 	f.t.Helper()
 	token, session := f.credentials(who)
 	header := http.Header{"Cookie": {session}, "Origin": {f.origin}, "Content-Type": {"application/x-www-form-urlencoded"}}
 	if strings.HasPrefix(path, "/api/") || path == "/metrics" {
 		header = http.Header{"Authorization": {"Bearer " + token}}
+	}
+	if name, uploads := strings.CutPrefix(body, "@"); uploads {
+		header.Set("Content-Type", "multipart/form-data; boundary=b")
+		body = "--b\r\nContent-Disposition: form-data; name=files; filename=" + name + "\r\n\r\ntext\r\n--b--"
 	}
 	return f.send(method, f.origin+path, body, header)
 }

@@ -61,7 +61,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.connect.ServeHTTP(w, r)
 		return
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, reply.MaxBody)
+	reply.LimitBody(w, r)
 	if h.sparkUI.Handles(r) {
 		h.sparkUI.ServeHTTP(w, r)
 		return

@@ -23,6 +23,7 @@ func rows() []row {
 	const cluster, policy, secret = `{"cluster_id": "{cluster}"`, `{"policy_id": "{policy}"`, `{"scope": "scope", "key": "key"`
 	const share = `{"access_control_list": [{"user_name": "victim", "permission_level": "`
 	const pool = `{"instance_pool_id": "{pool}", "instance_pool_name": "new"}`
+	const home, file = "path=/Users/manager", "path=/Users/manager/file"
 	const editForm = `view=json&json={"cluster_name":"new","num_workers":1,"single_user_name":"users"}`
 	all := []row{
 		{anonymous, "GET /healthz"}, {anonymous, "GET /readyz"}, {anonymous, "GET /.well-known/databricks-config"},
@@ -59,6 +60,27 @@ func rows() []row {
 		{manager, "POST /api/2.0/instance-pools/create " + pool}, {manager, "POST /api/2.0/instance-pools/edit " + pool},
 		{admin, "POST /api/2.0/instance-pools/pin " + pool}, {admin, "POST /api/2.0/instance-pools/unpin " + pool},
 		{manager, "POST /api/2.0/instance-pools/delete " + pool}, {manager, "PUT /api/2.0/permissions/instance-pools/{pool} " + share + `CAN_MANAGE"}]}`},
+
+		{manager, "POST /clusters/{cluster}/libraries source=pypi&package=a"}, {manager, "POST /clusters/{cluster}/libraries/uninstall library=a"},
+		{attacher, "GET /api/2.0/libraries/cluster-status?cluster_id={cluster}"}, {stranger, "GET /api/2.0/libraries/all-cluster-statuses"},
+		{manager, "POST /api/2.0/libraries/install " + cluster + "}"}, {manager, "POST /api/2.0/libraries/uninstall " + cluster + "}"},
+
+		{stranger, "GET /runtimes"}, {stranger, "WS /runtimes"}, {admin, "POST /runtimes/17.3.x-scala2.13/install"},
+		{stranger, "GET /api/stoker/runtimes"}, {admin, `POST /api/stoker/runtimes/install {"key": "auto:prev-lts"}`},
+
+		{stranger, "GET /workspace"}, {manager, "GET /workspace?" + file}, {manager, "GET /workspace/new?" + home}, {manager, "GET /workspace/download?" + file},
+		{manager, "POST /workspace/upload?" + home + " @new"}, {manager, "POST /workspace/folder?" + home + " name=new"},
+		{manager, "POST /workspace/save " + home + "&name=new"}, {manager, "POST /workspace/delete?" + file},
+		{manager, "GET /api/2.0/workspace/get-status?" + file}, {manager, "GET /api/2.0/workspace/list?" + home}, {manager, "GET /api/2.0/workspace/export?" + file},
+		{manager, `POST /api/2.0/workspace/import {"path": "/Users/manager/file", "overwrite": true}`},
+		{manager, `POST /api/2.0/workspace/mkdirs {"path": "/Users/manager/new"}`}, {manager, `POST /api/2.0/workspace/delete {"path": "/Users/manager/file"}`},
+
+		{admin, "GET /init-scripts"}, {admin, "GET /init-scripts/new"}, {admin, "POST /init-scripts/new name=new&text=true"},
+		{admin, "GET /init-scripts/{script}/edit"}, {admin, "POST /init-scripts/{script}/edit name=new"},
+		{admin, "POST /init-scripts/{script}/change?enabled=true"}, {admin, "POST /init-scripts/{script}/delete"},
+		{admin, "GET /api/2.0/global-init-scripts"}, {admin, `POST /api/2.0/global-init-scripts {"name": "new", "script": "Og=="}`},
+		{admin, "GET /api/2.0/global-init-scripts/{script}"}, {admin, "PATCH /api/2.0/global-init-scripts/{script} {}"},
+		{admin, "DELETE /api/2.0/global-init-scripts/{script}"},
 
 		{stranger, "GET /secrets"}, {stranger, "POST /secrets scope=new"}, {attacher, "GET /secrets/scope"},
 		{restarter, "POST /secrets/scope key=k&value=v"}, {restarter, "POST /secrets/scope/remove?key=key"}, {manager, "POST /secrets/scope/delete"},
@@ -102,7 +124,7 @@ func rows() []row {
 		{stranger, "GET /api/2.0/preview/scim/v2/Me"},
 		{attacher, "UI /jobs/"}, {restarter, "UI /jobs/job/kill/?id=1"}, {restarter, "UI /stages/stage/%4bill/?id=1"},
 	}
-	for _, tab := range []string{"", "/metrics", "/runs", "/events"} {
+	for _, tab := range []string{"", "/libraries", "/metrics", "/runs", "/events"} {
 		all = append(all, row{attacher, "GET /clusters/{cluster}" + tab}, row{attacher, "WS /clusters/{cluster}" + tab})
 	}
 	for _, prefix := range []string{"/api/2.0/clusters/", "/api/2.1/clusters/"} {

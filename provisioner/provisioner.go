@@ -15,6 +15,8 @@ import (
 
 	"stoker/internal/compute"
 	"stoker/provisioner/audit"
+	"stoker/provisioner/blobs"
+	"stoker/provisioner/catalog"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/identity"
 	"stoker/provisioner/logs"
@@ -25,7 +27,9 @@ import (
 	"stoker/provisioner/policies"
 	"stoker/provisioner/pools"
 	"stoker/provisioner/reconcile"
+	"stoker/provisioner/scripts"
 	"stoker/provisioner/secrets"
+	"stoker/provisioner/workspace"
 	"stoker/store"
 )
 
@@ -40,7 +44,8 @@ type Runtimes interface {
 	reconcile.Runtimes
 	Catalog() []compute.Runtime
 	// Status reports on a runtime without starting anything.
-	Status(key string) compute.RuntimeStatus
+	Status(edition compute.Edition) compute.RuntimeStatus
+	catalog.Installer
 }
 
 // Options are the parts and settings that the service is built from.
@@ -69,18 +74,21 @@ type Service struct {
 	Pools       *pools.Service
 	Secrets     *secrets.Service
 	Clusters    *clusters.Service
-	Runtimes    Runtimes
+	Workspace   *workspace.Service
+	Scripts     *scripts.Service
+	Runtimes    *catalog.Service
 	Reconciler  *reconcile.Reconciler
 	Store       *store.Store
 
 	options Options
 	metrics *store.Metrics
+	blobs   blobs.Store
 	courier *logs.Courier
 }
 
 // Open opens a data directory. Nothing moves until Run.
 func Open(ctx context.Context, options Options) (s *Service, err error) {
-	s = &Service{options: options, Runtimes: options.Runtimes}
+	s = &Service{options: options, blobs: blobs.Store{Dir: filepath.Join(options.DataDir, "contents")}}
 	if s.Store, err = store.Open(ctx, options.DataDir); err != nil {
 		return nil, err
 	}
@@ -98,27 +106,30 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	catalog := compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations)}
+	offered := compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations)}
 	archive := &logs.Archive{Dir: filepath.Join(o.DataDir, "logs"), Limits: logs.DefaultLimits()}
 	s.Audit = &audit.Log{Store: s.Store}
 	s.Permissions = &permissions.Service{Log: s.Audit}
 	s.Secrets = &secrets.Service{Log: s.Audit, Vault: vault}
+	s.Workspace = &workspace.Service{Log: s.Audit, Blobs: s.blobs}
+	s.Scripts = &scripts.Service{Log: s.Audit, Blobs: s.blobs}
+	s.Runtimes = &catalog.Service{Log: s.Audit, Catalog: offered, Installer: o.Runtimes}
 	s.courier = &logs.Courier{Store: s.Store, Archive: archive, Destinations: o.LogDestinations}
 	s.Reconciler = &reconcile.Reconciler{
 		Store: s.Store, Provider: o.Provider, Agents: o.Agents, Runtimes: o.Runtimes, Limits: o.Limits,
 		StartedAt: time.Now(), Reveal: vault.Reveal, Standing: clusters.Standing, Purge: s.purge,
 	}
 	s.Clusters = &clusters.Service{
-		Log: s.Audit, Vault: vault, Catalog: catalog, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, MemoryMB: o.Provider.Capacity().MemoryMB, Agents: o.Agents,
+		Log: s.Audit, Vault: vault, Catalog: offered, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, Capacity: o.Provider.Capacity(), Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
-	s.Pools = &pools.Service{Log: s.Audit, Catalog: catalog, Keeper: &pools.Keeper{
-		Store: s.Store, Catalog: catalog, MemoryMB: o.Provider.Capacity().MemoryMB, Wake: s.Reconciler.Wake,
+	s.Pools = &pools.Service{Log: s.Audit, Catalog: offered, Keeper: &pools.Keeper{
+		Store: s.Store, Catalog: offered, MemoryMB: o.Provider.Capacity().MemoryMB, Wake: s.Reconciler.Wake,
 	}}
 	if s.Identity, err = identity.New(ctx, s.Audit, o.Identity); err != nil {
 		return err
 	}
-	s.Policies, err = policies.New(ctx, s.Audit, catalog)
+	s.Policies, err = policies.New(ctx, s.Audit, offered)
 	return err
 }
 
@@ -142,15 +153,29 @@ func (s *Service) Listener() node.Listener {
 		Left:     s.Clusters.Recorder.Left,
 		Sampled:  s.Clusters.Recorder.Sampled,
 		Logged:   s.Clusters.Archive.Append,
+		Content:  s.blobs.Open,
+		Built:    s.keepBundle,
 		EventLog: func(peer node.Peer) (io.ReadCloser, error) {
 			return s.Clusters.Archive.Open(logs.EventLog(peer.ClusterID, peer.EngineID), 0, math.MaxInt64)
 		},
 	}
 }
 
+// keepBundle caches what an installer has built, under the recipe that it was given.
+func (s *Service) keepBundle(ctx context.Context, installer node.Peer, outcome node.Outcome, archive io.Reader) error {
+	digest, size, err := s.blobs.Put(archive)
+	if err != nil || size != outcome.Size {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	defer s.Reconciler.Wake(installer.ClusterID)
+	return s.Store.Write(ctx, func(tx *store.Tx) error {
+		return tx.SaveBundle(compute.Bundle{Recipe: installer.Recipe, Digest: digest, Failures: outcome.Failures, MadeAt: tx.Now})
+	})
+}
+
 // DefaultRuntime reports on the runtime that a cluster gets unless it names another.
 func (s *Service) DefaultRuntime() compute.RuntimeStatus {
-	return s.Runtimes.Status(s.Clusters.Catalog.Runtimes[0].Key)
+	return s.options.Runtimes.Status(compute.Edition{Runtime: s.Clusters.Catalog.Runtimes[0].Key})
 }
 
 // purge delivers a deleted cluster's last logs, then removes them and its metrics.
@@ -161,6 +186,9 @@ func (s *Service) purge(ctx context.Context, clusterID string) error {
 	return errors.Join(s.Clusters.Archive.RemoveCluster(clusterID), s.metrics.ForgetCluster(ctx, clusterID))
 }
 
+// bundlesKept is also how long a library that names no version stays at the one that it got.
+const bundlesKept = 30 * 24 * time.Hour
+
 // keepHouse removes, every hour, what has been kept for as long as was promised.
 func (s *Service) keepHouse(ctx context.Context) error {
 	ticker := time.NewTicker(time.Hour)
@@ -169,8 +197,12 @@ func (s *Service) keepHouse(ctx context.Context) error {
 		err := s.Store.Write(ctx, func(tx *store.Tx) error {
 			before := tx.Now.Add(-s.options.EventsKept)
 			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetExpiredCredentials(),
-				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)))
+				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)), tx.ForgetBundles(tx.Now.Add(-bundlesKept)))
 		})
+		needed, neededErr := store.Get(ctx, s.Store, (*store.Tx).Digests)
+		if err = errors.Join(err, neededErr); neededErr == nil {
+			err = errors.Join(err, s.blobs.Sweep(needed))
+		}
 		err = errors.Join(err, s.Clusters.Recorder.Forget(ctx),
 			s.Clusters.Archive.Prune(func() ([]string, error) { return store.Get(ctx, s.Store, (*store.Tx).EngineIDs) }))
 		if err != nil && ctx.Err() == nil {

@@ -10,9 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"stoker/internal/access"
+	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/policies"
 	"stoker/provisioner/rig"
+	"stoker/provisioner/workspace"
 )
 
 var (
@@ -21,7 +23,7 @@ var (
 		Identity.SignOut Clusters.Changes Audit.Change Audit.Refused`)
 	// openToAll are for any signed-in user, and narrow what they return instead.
 	openToAll = strings.Fields(`Clusters.List Clusters.Room Identity.CreateToken Identity.Directory Identity.Principals Policies.List Pools.List
-		Secrets.CreateScope Secrets.Scopes`)
+		Runtimes.List Secrets.CreateScope Secrets.Scopes Workspace.Home Workspace.Libraries`)
 )
 
 // TestEveryUseCaseChecksItsActor calls each one, on an object that exists, as somebody with no right to it.
@@ -32,6 +34,7 @@ func TestEveryUseCaseChecksItsActor(t *testing.T) {
 	policy, err := r.Policies.Create(t.Context(), r.Admin, policies.Draft{Name: "policy"})
 	require.NoError(t, err)
 	require.NoError(t, r.Secrets.CreateScope(t.Context(), r.Admin, "scope", false))
+	r.Write(r.Admin, "/Users/admin/file", "")
 
 	for name, subject := range map[string]struct {
 		service any
@@ -39,6 +42,7 @@ func TestEveryUseCaseChecksItsActor(t *testing.T) {
 	}{
 		"Clusters": {r.Clusters, cluster.ID}, "Permissions": {r.Permissions, cluster.ID}, "Policies": {r.Policies, policy.ID},
 		"Pools": {r.Pools, r.Pool(`{"instance_pool_name": "pool"}`)}, "Secrets": {r.Secrets, "scope"}, "Identity": {r.Identity, "admin"}, "Audit": {r.Audit, ""},
+		"Workspace": {r.Workspace, "/Users/admin/file"}, "Scripts": {r.Scripts, ""}, "Runtimes": {r.Runtimes, compute.DefaultRuntime},
 	} {
 		for method, call := range reflect.ValueOf(subject.service).Methods() {
 			useCase := name + "." + method.Name
@@ -72,6 +76,8 @@ func arguments(ctx context.Context, signature reflect.Type, actor access.Actor, 
 			arg.SetString(object)
 		case arg.Type() == reflect.TypeFor[*access.Kind]():
 			arg.Set(reflect.ValueOf(access.Clusters))
+		case arg.Type() == reflect.TypeFor[workspace.Upload]():
+			arg.Set(reflect.ValueOf(workspace.Upload{Path: object, Content: strings.NewReader(""), Overwrite: true}))
 		case arg.Kind() == reflect.Struct && arg.FieldByName("ClusterID").IsValid():
 			arg.FieldByName("ClusterID").SetString(object)
 		}

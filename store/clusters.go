@@ -23,6 +23,7 @@ var clusters = table[compute.Cluster]{"clusters", func(c *compute.Cluster) []col
 		{policyName, &c.Policy}, {poolSpec, document{&c.Pool}}, {grantsOn(access.Clusters, "clusters.id"), document{&c.Grants}},
 		{"state", &c.State}, {"state_message", &c.StateMessage}, {"termination", document{&c.Termination}},
 		{"engine_id", &c.EngineID}, {"ready_workers", &c.ReadyWorkers}, {"scaling", document{&c.Scaling}}, {"active_at", millis{&c.ActiveAt}},
+		{"libraries", document{&c.Libraries}}, {"software", document{&c.Software}}, {"gpus", &c.Footprint.GPUs},
 		{"nodes", &c.Footprint.Nodes}, {"cores", &c.Footprint.Cores}, {"memory_mb", &c.Footprint.MemoryMB},
 		{"dbu_per_hour", &c.Footprint.DBUPerHour}, {"price_per_hour", &c.Footprint.PricePerHour},
 		{"created_at", millis{&c.CreatedAt}}, {"started_at", millis{&c.StartedAt}}, {"terminated_at", millis{&c.TerminatedAt}},
@@ -77,6 +78,11 @@ func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
 			SELECT coalesce(sum(type ->> 'memory_mb'), 0) FROM engines JOIN nodes ON nodes.engine_id = engines.id
 			WHERE start_id = clusters.engine_id AND phase != 'gone'))), 0)
 		FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
+}
+
+// ReservedGPUs is ReservedMB for GPUs.
+func (tx *Tx) ReservedGPUs(exceptClusterID string) (int, error) {
+	return scalar[int](tx, `SELECT coalesce(sum(gpus), 0) FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
 }
 
 // WorkingCores returns the cores of the clusters that are starting, busy, or were given work since a time.

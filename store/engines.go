@@ -10,7 +10,7 @@ var engines = table[compute.Engine]{"engines", func(e *compute.Engine) []column 
 	return []column{
 		{"id", &e.ID}, {"cluster_id", &e.ClusterID}, {"blueprint", document{&e.Blueprint}},
 		{"secrets", document{&e.Secrets}}, {"runtime", document{&e.Runtime}},
-		{"sealed", document{&e.Sealed}}, {"claimed", &e.Claimed}, {"miss", &e.Miss},
+		{"sealed", document{&e.Sealed}}, {"scripts", document{&e.Scripts}}, {"claimed", &e.Claimed}, {"miss", &e.Miss},
 		{"start_id", &e.StartID}, {"user_id", &e.UserID}, {nameOf("user_id"), &e.User},
 		{"busy", &e.Busy}, {"active_at", millis{&e.ActiveAt}}, {"waiting", &e.Waiting}, {"retired", &e.Retired}, {"failure", document{&e.Failure}},
 		{"worker_faults", document{&e.WorkerFaults}}, {"unresponsive_at", millis{&e.UnresponsiveAt}},
@@ -74,7 +74,7 @@ var nodes = table[compute.Node]{"nodes", func(n *compute.Node) []column {
 	return []column{
 		{"id", &n.ID}, {"engine_id", &n.EngineID}, {"role", &n.Role}, {"number", &n.Number},
 		{"type", document{&n.Type}}, {"secret", &n.Secret}, {"phase", &n.Phase}, {"phase_at", millis{&n.PhaseAt}},
-		{"address", &n.Address}, {"incidents", &n.Incidents}, {"created_at", millis{&n.CreatedAt}},
+		{"recipe", &n.Recipe}, {"scripted_at", millis{&n.ScriptedAt}}, {"address", &n.Address}, {"incidents", &n.Incidents}, {"created_at", millis{&n.CreatedAt}},
 		{"joined_at", millis{&n.JoinedAt}}, {"listening_at", millis{&n.ListeningAt}}, {"ready_at", millis{&n.ReadyAt}},
 	}
 }}

@@ -43,7 +43,10 @@ func (tx *Tx) Stock(p compute.Pool) (stock compute.Stock, err error) {
 	hidden, err := clusters.list(tx, "WHERE source = 'POOL' AND spec ->> 'instance_pool_id' = ? AND NOT deleted ORDER BY rowid", p.ID)
 	for _, c := range hidden {
 		engine, engineErr := tx.Engine(c.EngineID)
-		stock.Standbys, err = append(stock.Standbys, compute.Standby{Cluster: c, Blueprint: engine.Blueprint}), errors.Join(err, engineErr)
+		stock.Standbys, err = append(stock.Standbys, compute.Standby{Cluster: c, Blueprint: engine.Blueprint, Scripts: engine.Scripts}), errors.Join(err, engineErr)
+	}
+	if err == nil {
+		stock.Scripts, err = tx.EnabledScripts()
 	}
 	if err == nil {
 		stock.Used, err = tx.ReservedNodes(p.ID, "")

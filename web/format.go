@@ -40,7 +40,8 @@ func eventTone(e compute.Event) tone {
 		return good
 	case compute.EventCreating, compute.EventStarting, compute.EventRestarting, compute.EventResizing:
 		return busy
-	case compute.EventNodesLost, compute.EventAddNodesFailed, compute.EventDriverNotResponding, compute.EventDriverUnavailable, compute.EventSparkException:
+	case compute.EventNodesLost, compute.EventAddNodesFailed, compute.EventDriverNotResponding, compute.EventDriverUnavailable, compute.EventSparkException,
+		compute.EventDidNotExpandDisk, compute.EventFailedToExpandDisk:
 		return warn
 	default:
 		if e.Details.Reason.Failed() {
@@ -83,10 +84,37 @@ func nodeCount(c compute.Cluster) string {
 	return strconv.Itoa(c.Footprint.Nodes)
 }
 
+func runtimeTitle(r compute.Runtime) string {
+	title, _, _ := strings.Cut(r.Name, " (includes")
+	return title
+}
+
+// runtimeLabel names a runtime in a list to choose from.
+func runtimeLabel(r compute.Runtime) string {
+	label := runtimeTitle(r) + " · Spark " + r.SparkVersion
+	if r.Python != "" {
+		label += " · Python " + r.Python
+	}
+	if r.Spark3 {
+		label += " · Spark 3's SQL defaults"
+	}
+	return label
+}
+
+func fileSize(bytes int64) string {
+	switch {
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	case bytes >= 1<<10:
+		return fmt.Sprintf("%.1f KiB", float64(bytes)/(1<<10))
+	}
+	return fmt.Sprintf("%d B", bytes)
+}
+
 // runtimeName shortens a runtime to what fits in a table.
 func runtimeName(catalog compute.Catalog, key string) string {
 	if runtime, ok := catalog.Runtime(key); ok {
-		return "Spark " + runtime.SparkVersion
+		return "Spark " + runtime.SparkVersion + map[bool]string{true: " ML"}[runtime.ML]
 	}
 	return key
 }

@@ -11,6 +11,13 @@ func ClusterPath(id string, below ...string) string {
 	return strings.Join(append([]string{"/clusters", url.PathEscape(id)}, below...), "/")
 }
 
+// WorkspacePath returns the address of a workspace file's page, or of an action on it.
+func WorkspacePath(action, file string) string {
+	return strings.TrimSuffix("/workspace/"+action, "/") + "?" + url.Values{"path": {file}}.Encode()
+}
+
+func runtimePath(key string) string { return "/runtimes?" + url.Values{"key": {key}}.Encode() }
+
 // SparkUIPath returns the console's way into a page of a run's Spark UI.
 func SparkUIPath(runID, page string) string {
 	if page == "" {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"stoker/provisioner"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/identity"
+	"stoker/provisioner/node/local"
 	"stoker/provisioner/plan"
 	"stoker/provisioner/runtimes"
 )
@@ -30,13 +32,17 @@ type config struct {
 	TLSCert       string `yaml:"tls_cert"`
 	TLSKey        string `yaml:"tls_key"`
 
-	DataDir  string `yaml:"data_dir"`
-	CacheDir string `yaml:"cache_dir"`
-	Python   string `yaml:"python"`
-	JavaHome string `yaml:"java_home"`
+	DataDir              string            `yaml:"data_dir"`
+	CacheDir             string            `yaml:"cache_dir"`
+	Python               string            `yaml:"python"`
+	JavaHome             string            `yaml:"java_home"`
+	Runtimes             []runtimes.Custom `yaml:"runtimes"`
+	compute.Repositories `yaml:",inline"`
 
 	Sandbox           bool                `yaml:"sandbox"`
 	MemoryMB          int                 `yaml:"memory_mb"`
+	GPUs              []string            `yaml:"gpus"`
+	InitScriptTimeout time.Duration       `yaml:"init_script_timeout"`
 	NodeTypes         []compute.NodeType  `yaml:"node_types"`
 	StartTimeout      time.Duration       `yaml:"start_timeout"`
 	IdleEngineTimeout time.Duration       `yaml:"idle_engine_timeout"`
@@ -73,6 +79,7 @@ func defaultConfig() config {
 		DataDir:  filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "stoker"),
 		CacheDir: filepath.Join(cache, "stoker"),
 		Sandbox:  runtime.GOOS == "linux", NodeTypes: compute.BuiltinNodeTypes(), StartTimeout: plan.DefaultLimits().Start,
+		GPUs: local.HostGPUs(), Repositories: runtimes.DefaultRepositories(), InitScriptTimeout: plan.DefaultLimits().Script,
 		MaxPinned: settings.MaxPinned, ListedDays: int(settings.ListedFor / day), ListedClusters: settings.ListedClusters,
 		ListedJobClusters: settings.ListedJobs, HistoryDays: 60, AuditDays: 365,
 		IdleEngineTimeout: plan.DefaultLimits().IdleEngine, SessionLifetime: identity.DefaultSettings().SessionLifetime,
@@ -82,7 +89,17 @@ func defaultConfig() config {
 var domainName = regexp.MustCompile(`^([a-z0-9-]+\.)*[a-z0-9-]+$`)
 
 func (c *config) validate() fault.Problems {
-	problems := compute.ValidateNodeTypes(c.NodeTypes)
+	problems := append(compute.ValidateNodeTypes(c.NodeTypes), runtimes.Validate(c.Runtimes)...)
+	for name, address := range map[string]string{"pypi_index": c.PyPI, "maven_repository": c.Maven} {
+		if !compute.IsWebAddress(address) {
+			problems.Add(name, "must be an http:// or https:// address")
+		}
+	}
+	for i, device := range c.GPUs {
+		if _, err := os.Stat(device); err != nil || !filepath.IsAbs(device) || slices.Contains(c.GPUs[:i], device) {
+			problems.Add(fmt.Sprint("gpus.", i), "must be the absolute path of a device that exists, named once")
+		}
+	}
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		problems.Add("listen", "must be host:port, such as localhost:8080")
 	}
@@ -100,7 +117,10 @@ func (c *config) validate() fault.Problems {
 		problems.Add("serverless.policy", "is required: it says who gets serverless compute, and how much")
 	}
 	c.validateOIDC(&problems)
-	for name, value := range map[string]time.Duration{"start_timeout": c.StartTimeout, "idle_engine_timeout": c.IdleEngineTimeout, "session_lifetime": c.SessionLifetime} {
+	for name, value := range map[string]time.Duration{
+		"start_timeout": c.StartTimeout, "init_script_timeout": c.InitScriptTimeout,
+		"idle_engine_timeout": c.IdleEngineTimeout, "session_lifetime": c.SessionLifetime,
+	} {
 		if value < time.Second {
 			problems.Add(name, "must be a duration such as 10m or 12h")
 		}
@@ -156,7 +176,7 @@ func (c *config) serviceOptions() provisioner.Options {
 			Serverless: c.Serverless,
 		},
 	}
-	o.Limits.Start, o.Limits.IdleEngine = c.StartTimeout, c.IdleEngineTimeout
+	o.Limits.Start, o.Limits.Script, o.Limits.IdleEngine = c.StartTimeout, c.InitScriptTimeout, c.IdleEngineTimeout
 	if c.OIDC != nil {
 		o.Identity.Admission = c.OIDC.Admission
 	}
@@ -172,8 +192,8 @@ func (c *config) provider() *auth.ProviderSettings {
 	return &settings
 }
 
-func (c *config) installer() runtimes.Installer {
-	return runtimes.Installer{CacheDir: c.CacheDir, Python: c.Python, JavaHome: c.JavaHome}
+func (c *config) installer() *runtimes.Installer {
+	return &runtimes.Installer{CacheDir: c.CacheDir, Python: c.Python, JavaHome: c.JavaHome, Custom: c.Runtimes, Repositories: c.Repositories}
 }
 
 // publicURL returns where people reach a server that listens on this port.

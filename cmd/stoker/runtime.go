@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"stoker/internal/compute"
-	"stoker/provisioner/runtimes"
 )
 
 func runtimeCommand() *cobra.Command {
@@ -23,12 +23,11 @@ func runtimeCommand() *cobra.Command {
 func installRuntime(cmd *cobra.Command, args []string, c config) error {
 	ctx, stop := untilInterrupted(cmd)
 	defer stop()
-	key := append(args, compute.DefaultRuntime)[0]
-	if runtime, ok := (compute.Catalog{Runtimes: runtimes.Catalog()}).Runtime(key); ok {
-		key = runtime.Key
-	}
-	say := func(progress string) { fmt.Fprintf(cmd.OutOrStdout(), "Runtime %s: %s\n", key, progress) }
-	_, err := c.installer().Install(ctx, key, say)
+	installer, key := c.installer(), append(args, compute.DefaultRuntime)[0]
+	edition := compute.Catalog{Runtimes: installer.Catalog(ctx)}.Edition(key)
+	edition.Runtime = cmp.Or(edition.Runtime, key)
+	say := func(progress string) { fmt.Fprintf(cmd.OutOrStdout(), "Runtime %s: %s\n", edition.Runtime, progress) }
+	_, err := installer.Install(ctx, edition, say)
 	if err == nil {
 		say("ready")
 	}
@@ -38,8 +37,10 @@ func installRuntime(cmd *cobra.Command, args []string, c config) error {
 func listRuntimes(cmd *cobra.Command, _ []string, c config) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KEY\tNAME\tSTATE\tPYTHON")
-	for _, runtime := range runtimes.Catalog() {
-		installation, err := c.installer().Installed(cmd.Context(), runtime.Key)
+	installer := c.installer()
+	catalog := compute.Catalog{Runtimes: installer.Catalog(cmd.Context())}
+	for _, runtime := range catalog.Runtimes {
+		installation, err := installer.Installed(cmd.Context(), catalog.Edition(runtime.Key))
 		if err != nil {
 			return err
 		}

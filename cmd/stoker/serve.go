@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"stoker/handlers"
+	"stoker/internal/compute"
 	"stoker/provisioner"
 	"stoker/provisioner/node"
 	"stoker/provisioner/node/local"
@@ -117,8 +118,11 @@ func openProvider(ctx context.Context, c config) (*local.Provider, error) {
 		}
 		c.MemoryMB = int(host.Total>>20) * 7 / 8
 	}
+	if !c.Sandbox {
+		c.GPUs = nil // only the sandbox keeps a node to its own
+	}
 	return local.Open(ctx, local.Options{
-		Dir: filepath.Join(c.DataDir, "local"), Executable: executable, MemoryMB: c.MemoryMB, Sandbox: c.Sandbox,
+		Dir: filepath.Join(c.DataDir, "local"), Executable: executable, MemoryMB: c.MemoryMB, GPUs: c.GPUs, Sandbox: c.Sandbox,
 		Hidden: []string{c.DataDir, c.TLSKey, c.SecretsKeyFile, c.path},
 	})
 }
@@ -194,15 +198,15 @@ func greet(ctx context.Context, out io.Writer, c config, service *provisioner.Se
 func installDefaultRuntime(ctx context.Context, out io.Writer, manager *runtimes.Manager) error {
 	changed, cancel := manager.Changes()
 	defer cancel()
-	key := runtimes.Catalog()[0].Key
-	manager.Require(key, time.Now())
+	edition := compute.Edition{Runtime: runtimes.BuiltIn()[0].Key}
+	manager.Require(edition, time.Now())
 	for said := ""; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
 		}
-		status := manager.Status(key)
+		status := manager.Status(edition)
 		news := status.Progress
 		if status.Installation != nil {
 			news = "ready"
@@ -210,7 +214,7 @@ func installDefaultRuntime(ctx context.Context, out io.Writer, manager *runtimes
 			news = fmt.Sprintf("could not be installed: %v\nStarting a cluster tries again.", status.Err)
 		}
 		if news != said {
-			fmt.Fprintf(out, "Runtime %s: %s\n", key, news)
+			fmt.Fprintf(out, "Runtime %s: %s\n", edition.Runtime, news)
 			said = news
 		}
 	}

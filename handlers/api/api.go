@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -52,6 +53,11 @@ func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
 	a.policyRoutes(root, "/2.0/")
 	a.poolRoutes(root, "/2.0/instance-pools/")
 	a.secretRoutes(root, "/2.0/secrets/")
+	a.libraryRoutes(root, "/2.0/libraries/")
+	a.scriptRoutes(root, "/2.0/global-init-scripts")
+	a.workspaceRoutes(root, "/2.0/workspace/")
+	root.GET("/stoker/runtimes", a.inspectRuntimes)
+	root.POST("/stoker/runtimes/install", onObject("key", a.Runtimes.Install))
 	root.GET("/stoker/audit", a.listAudit)
 	a.observationRoutes(root, "/stoker/clusters/")
 }
@@ -119,6 +125,16 @@ func decodeBody(c echo.Context, request any) (compute.Fields, error) {
 		}
 	}
 	return fields, problems.Err()
+}
+
+// decodeDiscreetly is decodeBody that never quotes a value that it cannot read.
+func decodeDiscreetly(c echo.Context, request any) error {
+	_, err := decodeBody(c, request)
+	var problems fault.Problems
+	for _, problem := range fault.From(err).Problems {
+		problems.Add(problem.Field, "has the wrong type, or is not base64 where it must be")
+	}
+	return cmp.Or(problems.Err(), err)
 }
 
 var queryDecoder = func() *schema.Decoder {

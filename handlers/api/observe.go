@@ -103,5 +103,5 @@ func (a api) downloadLog(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return reply.Download(c, request.ref(), content)
+	return reply.DownloadLog(c, request.ref(), content)
 }

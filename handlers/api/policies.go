@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -45,7 +44,7 @@ type policyFields struct {
 	FamilyID           string            `json:"policy_family_id,omitempty"`
 	Overrides          jsonText          `json:"policy_family_definition_overrides,omitempty"`
 	MaxClustersPerUser *compute.Count    `json:"max_clusters_per_user,omitempty"`
-	Libraries          []json.RawMessage `json:"libraries,omitempty"`
+	Libraries          []compute.Library `json:"libraries,omitempty"`
 }
 
 // jsonText is JSON inside a string. People also send the object itself.

@@ -29,7 +29,7 @@ type poolRequest struct {
 
 // knownPoolFields are those of a spec, and those that travel beside one in a pasted reply.
 var knownPoolFields = strings.Fields(`instance_pool_name node_type_id min_idle_instances max_capacity idle_instance_autotermination_minutes
-	preloaded_spark_versions custom_tags instance_pool_id default_tags state stats status is_pinned no_effect`)
+	preloaded_spark_versions custom_tags enable_elastic_disk instance_pool_id default_tags state stats status is_pinned no_effect`)
 
 func readPool(c echo.Context) (id string, draft pools.Draft, err error) {
 	request := struct {

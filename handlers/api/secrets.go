@@ -48,20 +48,10 @@ func (a api) secretRoutes(g *echo.Group, prefix string) {
 		"scopes/create": a.createScope, "scopes/delete": a.deleteScope, "put": a.putSecret, "delete": a.deleteSecret,
 		"acls/put": a.putScopeACL, "acls/delete": a.deleteScopeACL,
 	} {
-		g.POST(prefix+path, serve(decodeSecretBody, func(ctx context.Context, actor access.Actor, r secretRequest) (any, error) {
+		g.POST(prefix+path, serve(decodeDiscreetly, func(ctx context.Context, actor access.Actor, r secretRequest) (any, error) {
 			return object{}, call(ctx, actor, r)
 		}))
 	}
-}
-
-// decodeSecretBody never quotes a value that it cannot read.
-func decodeSecretBody(c echo.Context, request any) error {
-	_, err := decodeBody(c, request)
-	var problems fault.Problems
-	for _, problem := range fault.From(err).Problems {
-		problems.Add(problem.Field, "has the wrong type, or is not base64 where it must be")
-	}
-	return cmp.Or(problems.Err(), err)
 }
 
 func (a api) listScopes(ctx context.Context, actor access.Actor, _ secretRequest) (any, error) {

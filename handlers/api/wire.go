@@ -41,8 +41,8 @@ func wireCluster(c compute.Cluster) compute.Fields {
 func wireDetail(d clusters.Detail) compute.Fields {
 	fields := wireCluster(d.Cluster)
 	fields.Set("spec", d.Spec)
-	if notes := d.Spec.NoEffect(); len(notes) > 0 {
-		fields.Set("no_effect", notes)
+	if len(d.NoEffect) > 0 {
+		fields.Set("no_effect", d.NoEffect)
 	}
 	if d.Spec.ClusterLogConf.Destination() != "" {
 		fields.Set("cluster_log_status", object{"last_attempted": millis(d.Run.LogsDeliveredAt), "last_exception": d.Run.DeliveryFailure})

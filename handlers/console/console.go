@@ -56,6 +56,9 @@ func Register(e *echo.Echo, options Options) {
 	g.GET("/clusters/:id/metrics", h.live(h.metrics, h.metricsFeed))
 	g.GET("/clusters/:id/logs", h.live(h.logs, h.logFeed))
 	g.GET("/clusters/:id/logs/download", h.downloadLog)
+	g.GET("/clusters/:id/libraries", h.live(h.libraries, nil))
+	g.POST("/clusters/:id/libraries", h.installLibrary)
+	g.POST("/clusters/:id/libraries/uninstall", h.uninstallLibrary)
 	g.GET("/clusters/:id/runs", h.live(h.runs, nil))
 	g.GET("/clusters/:id/events", h.live(h.events, nil))
 	g.GET("/clusters/:id/edit", h.editCluster)
@@ -92,6 +95,25 @@ func Register(e *echo.Echo, options Options) {
 	g.POST("/policies/:id/pin", act(h.Policies.Pin))
 	g.POST("/policies/:id/unpin", act(h.Policies.Unpin))
 	g.POST("/policies/:id/delete", h.deletePolicy)
+
+	g.GET("/runtimes", h.live(h.runtimeList, nil))
+	g.POST("/runtimes/:id/install", act(h.Runtimes.Install))
+
+	g.GET("/workspace", h.browse)
+	g.GET("/workspace/new", h.newFile)
+	g.GET("/workspace/download", h.downloadFile)
+	g.POST("/workspace/upload", h.uploadFiles)
+	g.POST("/workspace/folder", h.makeFolder)
+	g.POST("/workspace/save", h.saveFile)
+	g.POST("/workspace/delete", h.deleteFile)
+
+	g.GET("/init-scripts", h.scriptList)
+	g.GET("/init-scripts/new", h.openScriptForm)
+	g.POST("/init-scripts/new", h.postScriptForm)
+	g.GET("/init-scripts/:id/edit", h.openScriptForm)
+	g.POST("/init-scripts/:id/edit", h.postScriptForm)
+	g.POST("/init-scripts/:id/change", h.changeScript)
+	g.POST("/init-scripts/:id/delete", h.deleteScript)
 
 	g.GET("/secrets", h.scopeList)
 	g.POST("/secrets", h.createScope)
@@ -171,7 +193,7 @@ func proceed(c echo.Context, path string, err error) error {
 func reload(c echo.Context, err error) error {
 	path := "/"
 	if page, badURL := url.Parse(c.Request().Header.Get("HX-Current-URL")); badURL == nil {
-		path = reply.LocalPath(page.Path)
+		path = reply.LocalPath(page.RequestURI())
 	}
 	return proceed(c, path, err)
 }

@@ -58,7 +58,7 @@ func (h console) newCluster(c echo.Context) error {
 	}
 	spec := compute.Spec{
 		ClusterName: e.Actor.Name + "'s cluster", SparkVersion: e.Catalog.Runtimes[0].Key, NodeTypeID: e.Catalog.NodeTypes[0].ID, NumWorkers: 2,
-		AutoterminationMinutes: 120,
+		AutoterminationMinutes: 120, ElasticDisk: new(compute.Flag(true)),
 	}
 	for spec.NumWorkers > 0 && e.Catalog.Footprint(spec).MemoryMB > e.Room.FreeMB {
 		spec.NumWorkers-- // the default should be one that starts

@@ -84,5 +84,5 @@ func (h console) downloadLog(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return reply.Download(c, ref, content)
+	return reply.DownloadLog(c, ref, content)
 }

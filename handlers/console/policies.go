@@ -71,7 +71,6 @@ func (h console) postPolicyForm(c echo.Context) error {
 	}
 	e.Form = form.ParsePolicy(posted)
 	ctx, id, draft := c.Request().Context(), e.Editing.ID, e.Form.Draft()
-	draft.Libraries = e.Editing.Libraries // the form has no control for them
 
 	if row, err := strconv.Atoi(posted.Get("remove")); err == nil && row >= 0 && row < len(e.Form.Rows) {
 		e.Form.Rows = slices.Delete(e.Form.Rows, row, row+1)

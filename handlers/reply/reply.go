@@ -4,6 +4,7 @@ package reply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"mime"
@@ -13,12 +14,10 @@ import (
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
 
+	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/logs"
 )
-
-// MaxBody is the most that a form or an API call may send.
-const MaxBody = 1 << 20
 
 var statuses = map[fault.Code]int{
 	fault.Internal:        http.StatusInternalServerError,
@@ -36,8 +35,8 @@ var statuses = map[fault.Code]int{
 // Refusal returns what to tell the user of an error, and the status to tell it with. An internal
 // error's cause goes to the log.
 func Refusal(r *http.Request, err error) (*fault.Error, int) {
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return &fault.Error{Code: fault.Invalid, Message: "The request is over the limit of 1 MiB."}, http.StatusRequestEntityTooLarge
+	if over, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &fault.Error{Code: fault.Invalid, Message: fmt.Sprintf("The request is over the limit of %d MiB.", min(over.Limit, compute.MaxFileBytes)>>20)}, http.StatusRequestEntityTooLarge
 	}
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		return &fault.Error{Code: fault.NotFound, Message: "There is nothing at this address."}, routing.Code
@@ -49,12 +48,16 @@ func Refusal(r *http.Request, err error) (*fault.Error, int) {
 	return refusal, statuses[refusal.Code]
 }
 
-// Download sends a log as a file to save, so that no browser takes it for a page.
-func Download(c echo.Context, ref logs.Ref, content io.ReadCloser) error {
+// DownloadLog sends a log as a file to save.
+func DownloadLog(c echo.Context, ref logs.Ref, content io.ReadCloser) error {
+	return Download(c, ref.ClusterID+"-"+ref.Node+"-"+ref.Name+".log", content)
+}
+
+// Download sends a file to save, so that no browser takes it for a page.
+func Download(c echo.Context, name string, content io.ReadCloser) error {
 	defer content.Close()
-	name := ref.ClusterID + "-" + ref.Node + "-" + ref.Name + ".log"
 	c.Response().Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	return c.Stream(http.StatusOK, "text/plain; charset=utf-8", content)
+	return c.Stream(http.StatusOK, "application/octet-stream", content)
 }
 
 // contentPolicy allows only the console's own files: no inline script or style, and no framing.

@@ -15,6 +15,9 @@ type Actor struct {
 	Entitlements []Entitlement // its own and its groups'
 }
 
+// Admins stands for the admins together, as the authors of policies.
+var Admins = Actor{Ref: Ref{ID: AdminsID, Kind: Group, Name: "admins"}}
+
 // Admin reports whether the actor is in the admins group.
 func (a Actor) Admin() bool { return slices.Contains(a.IDs(), AdminsID) }
 

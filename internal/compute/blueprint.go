@@ -12,42 +12,54 @@ import (
 // Blueprint is what an engine is built from: the part of a spec that is fixed once Spark has
 // started, with defaults and aliases resolved. Changing it takes a restart.
 type Blueprint struct {
-	Runtime     string     `json:"runtime"`
-	Driver      NodeType   `json:"driver"`
-	Worker      NodeType   `json:"worker"`
-	DriverPool  string     `json:"driver_pool,omitempty"`
-	WorkerPool  string     `json:"worker_pool,omitempty"`
-	SingleNode  bool       `json:"single_node"`
-	Mode        AccessMode `json:"mode"`
-	DedicatedTo string     `json:"dedicated_to,omitempty"`
-	SparkConf   Settings   `json:"spark_conf,omitempty"`
-	Env         Settings   `json:"env,omitempty"`
+	Runtime     string       `json:"runtime"`
+	Comet       bool         `json:"comet,omitempty"`
+	Driver      NodeType     `json:"driver"`
+	Worker      NodeType     `json:"worker"`
+	DriverPool  string       `json:"driver_pool,omitempty"`
+	WorkerPool  string       `json:"worker_pool,omitempty"`
+	SingleNode  bool         `json:"single_node"`
+	Mode        AccessMode   `json:"mode"`
+	DedicatedTo string       `json:"dedicated_to,omitempty"`
+	SparkConf   Settings     `json:"spark_conf,omitempty"`
+	Env         Settings     `json:"env,omitempty"`
+	InitScripts []InitScript `json:"init_scripts,omitempty"`
 	// Plain makes it one idle node of a pool, which runs no Spark.
 	Plain bool `json:"plain,omitempty"`
 }
 
 // Blueprint resolves a spec. What the catalogue lacks is left zero; Validate reports it.
 func (c Catalog) Blueprint(spec Spec) Blueprint {
-	runtime, _ := c.Runtime(spec.SparkVersion)
+	runtime := c.RuntimeOf(spec)
 	worker, _ := c.NodeType(spec.NodeTypeID)
 	driver, _ := c.NodeType(cmp.Or(spec.DriverNodeTypeID, spec.NodeTypeID))
 	driverPool, workerPool := cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID), spec.InstancePoolID
 	if spec.Workers() == 0 {
 		worker, workerPool = driver, driverPool
 	}
+	settings := Settings{}
+	if runtime.Spark3 {
+		maps.Copy(settings, spark3Defaults)
+	}
+	maps.Copy(settings, spec.SparkConf)
 	return Blueprint{
 		// What one user left in an engine must not pass to the next.
 		Mode: spec.Mode(), DedicatedTo: spec.DedicatedTo("its creator"),
-		Runtime:    runtime.Key,
-		Driver:     driver,
-		Worker:     worker,
-		DriverPool: driverPool,
-		WorkerPool: workerPool,
-		SingleNode: spec.Workers() == 0,
-		SparkConf:  effective(spec.SparkConf, inertSetting),
-		Env:        effective(spec.SparkEnvVars, inertVariable),
+		Runtime:     cmp.Or(runtime.StandIn, runtime.Key),
+		Comet:       c.AsksForComet(spec) && runtime.CometVersion != "",
+		InitScripts: append([]InitScript(nil), spec.InitScripts...),
+		Driver:      driver,
+		Worker:      worker,
+		DriverPool:  driverPool,
+		WorkerPool:  workerPool,
+		SingleNode:  spec.Workers() == 0,
+		SparkConf:   effective(settings, inertSetting),
+		Env:         effective(spec.SparkEnvVars, inertVariable),
 	}
 }
+
+// Edition returns what must be installed for it.
+func (b Blueprint) Edition() Edition { return Edition{Runtime: b.Runtime, Comet: b.Comet} }
 
 func effective(settings Settings, inert func(name, value string) string) Settings {
 	kept := maps.Clone(settings)
@@ -65,24 +77,32 @@ func (c Catalog) NeedsRestart(from, to Spec) bool {
 
 // Capacity is what a provider has for all nodes together.
 type Capacity struct {
-	MemoryMB int
+	MemoryMB, GPUs int
 	// SharedCores are those that nodes compete for. It is 0 where each node has its own.
 	SharedCores int
 }
 
 // Footprint is what a cluster takes and costs.
 type Footprint struct {
-	Nodes, Cores, MemoryMB   int
-	DBUPerHour, PricePerHour float64
+	Nodes, Cores, MemoryMB, GPUs int
+	DBUPerHour, PricePerHour     float64
 }
+
+// CometRate multiplies the DBUs of a cluster that runs Comet.
+const CometRate = 2
 
 // Footprint adds up so many drivers and workers. Only a shared cluster has more than one driver.
 func (b Blueprint) Footprint(drivers, workers int) Footprint {
+	rate := 1.0
+	if b.Comet {
+		rate = CometRate
+	}
 	return Footprint{
+		GPUs:         drivers*b.Driver.GPUs + workers*b.Worker.GPUs,
 		Nodes:        drivers + workers,
 		Cores:        drivers*b.Driver.Cores + workers*b.Worker.Cores,
 		MemoryMB:     drivers*b.Driver.MemoryMB + workers*b.Worker.MemoryMB,
-		DBUPerHour:   float64(drivers)*b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour,
+		DBUPerHour:   rate * (float64(drivers)*b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour),
 		PricePerHour: float64(drivers)*b.Driver.PricePerHour + float64(workers)*b.Worker.PricePerHour,
 	}
 }
@@ -104,7 +124,7 @@ func (b Blueprint) DriverHeapMB() int {
 		return mb
 	}
 	if b.SingleNode {
-		return defaultHeapMB(b.Driver) - b.offHeapMB()
+		return defaultHeapMB(b.Driver) - b.OffHeapMB()
 	}
 	return defaultHeapMB(b.Driver)
 }
@@ -114,7 +134,7 @@ func (b Blueprint) ExecutorHeapMB() int {
 	if mb, ok := parseMB(b.SparkConf["spark.executor.memory"]); ok {
 		return mb
 	}
-	return defaultHeapMB(b.Worker)/b.ExecutorsPerWorker() - b.offHeapMB()
+	return defaultHeapMB(b.Worker)/b.ExecutorsPerWorker() - b.OffHeapMB()
 }
 
 // ExecutorsPerWorker is one, unless the spec asks for executors with fewer cores than the node.
@@ -130,13 +150,27 @@ func (s Settings) positive(name string) (int, bool) {
 	return n, err == nil && n > 0
 }
 
-func (b Blueprint) offHeapMB() int {
-	if !isTrue(b.SparkConf["spark.memory.offHeap.enabled"]) {
+// OffHeapMB returns the memory outside the heap that each JVM which runs tasks may use for data.
+func (b Blueprint) OffHeapMB() int {
+	if !b.Comet && !isTrue(b.SparkConf["spark.memory.offHeap.enabled"]) {
 		return 0
 	}
-	mb, _ := parseMB(b.SparkConf["spark.memory.offHeap.size"])
-	return mb
+	if mb, set := parseMB(b.SparkConf["spark.memory.offHeap.size"]); set || !b.Comet {
+		return mb
+	}
+	// Comet's operators work there, and Spark's own, which it falls back to, use it too.
+	share, heapSetting := defaultHeapMB(b.Worker)/b.ExecutorsPerWorker(), "spark.executor.memory"
+	if b.SingleNode {
+		share, heapSetting = defaultHeapMB(b.Driver), "spark.driver.memory"
+	}
+	heap, set := parseMB(b.SparkConf[heapSetting])
+	if !set {
+		heap = max(smallestHeapMB, share/2)
+	}
+	return max(smallestOffHeapMB, share-heap)
 }
+
+const smallestOffHeapMB = 128
 
 func isTrue(value string) bool { return strings.EqualFold(strings.TrimSpace(value), "true") }
 

@@ -22,34 +22,23 @@ type NodeType struct {
 	Cores        int     `json:"cores"          yaml:"cores"`
 	MemoryMB     int     `json:"memory_mb"      yaml:"memory_mb"`
 	DiskGB       int     `json:"disk_gb"        yaml:"disk_gb"`
+	GPUs         int     `json:"gpus,omitempty" yaml:"gpus"`
 	DBUPerHour   float64 `json:"dbu_per_hour"   yaml:"dbu_per_hour"`
 	PricePerHour float64 `json:"price_per_hour" yaml:"price_per_hour"`
 }
 
 // Size describes the type's cores and memory.
 func (t NodeType) Size() string {
-	return Plural(t.Cores, "core") + ", " + GiB(t.MemoryMB)
+	size := Plural(t.Cores, "core") + ", " + GiB(t.MemoryMB)
+	if t.GPUs > 0 {
+		size += ", " + Plural(t.GPUs, "GPU")
+	}
+	return size
 }
-
-// Runtime is a version of Spark with its Python packages.
-type Runtime struct {
-	Key          string
-	Name         string
-	SparkVersion string
-}
-
-// DefaultRuntime stands for the default runtime wherever a runtime key goes.
-const DefaultRuntime = "auto:latest-lts"
 
 // NodeType finds a node type by id. The empty id is the default type.
 func (c Catalog) NodeType(id string) (NodeType, bool) {
 	return first(c.NodeTypes, func(t NodeType) bool { return id == "" || t.ID == id })
-}
-
-// Runtime finds a runtime by key or alias. The empty key is the default runtime.
-func (c Catalog) Runtime(key string) (Runtime, bool) {
-	isDefault := key == "" || key == DefaultRuntime || key == "auto:latest"
-	return first(c.Runtimes, func(r Runtime) bool { return isDefault || r.Key == key })
 }
 
 // WithDefaults fills in the three fields that clients expect to read back even if they left them out.
@@ -69,25 +58,28 @@ func first[T any](items []T, matches func(T) bool) (found T, ok bool) {
 
 // BuiltinNodeTypes returns the catalogue that serves when the configuration has none.
 func BuiltinNodeTypes() []NodeType {
-	const general, cpu, memory, storage = "General Purpose", "Compute Optimized", "Memory Optimized", "Storage Optimized"
+	const general, cpu, memory, storage, gpu = "General Purpose", "Compute Optimized", "Memory Optimized", "Storage Optimized", "GPU Accelerated"
 	return []NodeType{
-		{"general.small", general, 1, 2 << 10, 10, 0.25, 0.04},
-		{"general.medium", general, 2, 4 << 10, 20, 0.5, 0.08},
-		{"general.large", general, 4, 16 << 10, 50, 1, 0.20},
-		{"general.xlarge", general, 8, 32 << 10, 100, 2, 0.40},
-		{"general.2xlarge", general, 16, 64 << 10, 200, 4, 0.80},
-		{"compute.small", cpu, 2, 2 << 10, 10, 0.35, 0.07},
-		{"compute.medium", cpu, 4, 4 << 10, 20, 0.7, 0.14},
-		{"compute.large", cpu, 8, 16 << 10, 50, 1.5, 0.34},
-		{"compute.xlarge", cpu, 16, 32 << 10, 100, 3, 0.68},
-		{"memory.small", memory, 1, 4 << 10, 10, 0.3, 0.05},
-		{"memory.medium", memory, 2, 8 << 10, 20, 0.6, 0.10},
-		{"memory.large", memory, 4, 32 << 10, 50, 1.25, 0.26},
-		{"memory.xlarge", memory, 8, 64 << 10, 100, 2.5, 0.52},
-		{"storage.small", storage, 1, 4 << 10, 50, 0.35, 0.07},
-		{"storage.medium", storage, 2, 8 << 10, 200, 0.7, 0.14},
-		{"storage.large", storage, 4, 32 << 10, 900, 1.5, 0.32},
-		{"storage.xlarge", storage, 8, 64 << 10, 1900, 3, 0.64},
+		{"general.small", general, 1, 2 << 10, 10, 0, 0.25, 0.04},
+		{"general.medium", general, 2, 4 << 10, 20, 0, 0.5, 0.08},
+		{"general.large", general, 4, 16 << 10, 50, 0, 1, 0.20},
+		{"general.xlarge", general, 8, 32 << 10, 100, 0, 2, 0.40},
+		{"general.2xlarge", general, 16, 64 << 10, 200, 0, 4, 0.80},
+		{"compute.small", cpu, 2, 2 << 10, 10, 0, 0.35, 0.07},
+		{"compute.medium", cpu, 4, 4 << 10, 20, 0, 0.7, 0.14},
+		{"compute.large", cpu, 8, 16 << 10, 50, 0, 1.5, 0.34},
+		{"compute.xlarge", cpu, 16, 32 << 10, 100, 0, 3, 0.68},
+		{"memory.small", memory, 1, 4 << 10, 10, 0, 0.3, 0.05},
+		{"memory.medium", memory, 2, 8 << 10, 20, 0, 0.6, 0.10},
+		{"memory.large", memory, 4, 32 << 10, 50, 0, 1.25, 0.26},
+		{"memory.xlarge", memory, 8, 64 << 10, 100, 0, 2.5, 0.52},
+		{"storage.small", storage, 1, 4 << 10, 50, 0, 0.35, 0.07},
+		{"storage.medium", storage, 2, 8 << 10, 200, 0, 0.7, 0.14},
+		{"storage.large", storage, 4, 32 << 10, 900, 0, 1.5, 0.32},
+		{"storage.xlarge", storage, 8, 64 << 10, 1900, 0, 3, 0.64},
+		{"gpu.small", gpu, 4, 16 << 10, 100, 1, 1.5, 0.55},
+		{"gpu.medium", gpu, 8, 32 << 10, 200, 1, 2.5, 1.20},
+		{"gpu.large", gpu, 32, 128 << 10, 900, 4, 9, 4.80},
 	}
 }
 
@@ -110,8 +102,8 @@ func ValidateNodeTypes(types []NodeType) (problems fault.Problems) {
 		if t.MemoryMB < smallestNodeMB {
 			problems.Add(field+"memory_mb", "must be at least %d", smallestNodeMB)
 		}
-		if t.DiskGB < 0 || t.DBUPerHour < 0 || t.PricePerHour < 0 {
-			problems.Add(field[:len(field)-1], "disk_gb, dbu_per_hour and price_per_hour cannot be negative")
+		if t.DiskGB < 0 || t.GPUs < 0 || t.DBUPerHour < 0 || t.PricePerHour < 0 {
+			problems.Add(field[:len(field)-1], "disk_gb, gpus, dbu_per_hour and price_per_hour cannot be negative")
 		}
 	}
 	return problems

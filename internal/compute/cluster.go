@@ -60,6 +60,7 @@ type Cluster struct {
 	Policy    string   // the name of its policy, unless that has been deleted
 	Pool      PoolSpec // of its pool, unless that has been deleted
 	Grants    access.Grants
+	Libraries []Attachment
 	Pinned    bool
 	Deleted   bool // hidden from everyone, and purged once its nodes are gone
 
@@ -69,6 +70,7 @@ type Cluster struct {
 	EngineID     string // the engine that it last started with
 	ReadyWorkers int
 	Scaling      Scaling
+	Software     Software  // of its last start
 	ActiveAt     time.Time // when it last had work, or its idle timeout was set
 	Footprint    Footprint // of the spec, and of the drivers added for more users
 
@@ -97,6 +99,9 @@ func (c Cluster) Drivers() int { return max(1, c.Footprint.Nodes-c.Workers()) }
 func (c Cluster) Admits(actor access.Actor) bool {
 	return c.Spec.Mode() != SingleUser || slices.Contains(actor.IDs(), c.OnlyForID)
 }
+
+// ElasticDisk reports whether its nodes' scratch space may grow.
+func (c Cluster) ElasticDisk() bool { return c.Spec.ElasticDisk.On() || c.Pool.ElasticDisk.On() }
 
 // Title returns the name, or the id of a cluster that has none.
 func (c Cluster) Title() string { return cmp.Or(strings.TrimSpace(c.Spec.ClusterName), c.ID) }

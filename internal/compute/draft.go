@@ -73,6 +73,8 @@ func explain(err error) string {
 	want := "an object"
 	if mismatch.Type.Kind() == reflect.String {
 		want = "text"
+	} else if mismatch.Type.Kind() == reflect.Slice {
+		want = "a list"
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s must be %s, not a JSON %s", mismatch.Field, want, mismatch.Value))
 }
@@ -127,6 +129,9 @@ func (f *Flag) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
+
+// On reports whether a flag that may be left out is true.
+func (f *Flag) On() bool { return f != nil && bool(*f) }
 
 // Settings maps names to text. A number or boolean stands for its spelling.
 type Settings map[string]string

@@ -60,5 +60,9 @@ func (b Blueprint) SlotsPerWorker() int {
 		executorCores = b.Worker.Cores
 	}
 	taskCores, _ := b.SparkConf.positive("spark.task.cpus")
-	return max(1, b.ExecutorsPerWorker()*(executorCores/max(1, taskCores)))
+	slots := executorCores / max(1, taskCores)
+	if gpus, perTask := b.gpuAmounts(); perTask > 0 {
+		slots = min(slots, int(float64(gpus)/perTask))
+	}
+	return max(1, b.ExecutorsPerWorker()*slots)
 }

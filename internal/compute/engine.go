@@ -15,6 +15,7 @@ type Engine struct {
 	Secrets   Secrets
 	Runtime   *Installation  // fixed with the first node, so that later ones run the same Spark
 	Sealed    []SealedSecret // the secrets that its blueprint names, as they were when it started
+	Scripts   []Script       // likewise its init scripts, in order
 
 	// Claimed says that it was a standby, and so started without the blueprint's session settings.
 	Claimed bool
@@ -58,7 +59,7 @@ func NewEngine(clusterID string, blueprint Blueprint, now time.Time) Engine {
 // Sibling returns another engine like this one, for another user of the same cluster.
 func (e Engine) Sibling(now time.Time) Engine {
 	sibling := NewEngine(e.ClusterID, e.Blueprint, now)
-	sibling.StartID, sibling.Sealed, sibling.Runtime = e.StartID, e.Sealed, e.Runtime
+	sibling.StartID, sibling.Sealed, sibling.Runtime, sibling.Scripts = e.StartID, e.Sealed, e.Runtime, e.Scripts
 	return sibling
 }
 
@@ -79,30 +80,19 @@ func NewSecrets() Secrets { return Secrets{RPC: NewSecret(), Connect: NewSecret(
 // NewSecret returns 260 random bits, as text that is safe in a URL and is also valid base64.
 func NewSecret() string { return rand.Text() + rand.Text() }
 
-// Installation says where an installed runtime's parts are. Nodes see them at the same paths.
-type Installation struct {
-	SparkHome string   `json:"spark_home"`
-	Python    string   `json:"python"`
-	JavaHome  string   `json:"java_home"`
-	Mounts    []string `json:"mounts"` // every folder that the above need
-}
-
-// RuntimeStatus is a runtime's installation, the error that ended it, or its progress.
-type RuntimeStatus struct {
-	Installation *Installation
-	Err          error
-	Progress     string
-}
-
 // Role is what a node is for.
 type Role string
 
 // The roles.
 const (
-	Driver  Role = "driver"
-	Worker  Role = "worker"
-	History Role = "history" // serves the Spark UI of an engine that has ended
+	Driver    Role = "driver"
+	Worker    Role = "worker"
+	History   Role = "history"   // serves the Spark UI of an engine that has ended
+	Installer Role = "installer" // builds a bundle of libraries, apart from all users' code
 )
+
+// InEngine reports whether the node runs the engine's Spark, and so has its secrets, files and logs.
+func (r Role) InEngine() bool { return r == Driver || r == Worker }
 
 // Phase is where a node stands. It only moves forward.
 type Phase string
@@ -129,6 +119,7 @@ type Node struct {
 	Number   int // counts an engine's workers from 1
 	Type     NodeType
 	Secret   string // proves the agent's identity
+	Recipe   string // the key of what an installer builds
 
 	Phase     Phase
 	PhaseAt   time.Time
@@ -137,6 +128,7 @@ type Node struct {
 
 	CreatedAt   time.Time
 	JoinedAt    time.Time // the agent first reported
+	ScriptedAt  time.Time // its init scripts had ended
 	ListeningAt time.Time // Spark was up, though not yet proven
 	ReadyAt     time.Time
 }

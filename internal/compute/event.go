@@ -24,6 +24,11 @@ const (
 	EventDriverHealthy       EventType = "DRIVER_HEALTHY"
 	EventDriverUnavailable   EventType = "DRIVER_UNAVAILABLE"
 	EventSparkException      EventType = "SPARK_EXCEPTION"
+	EventInitScriptsStarted  EventType = "INIT_SCRIPTS_STARTED"
+	EventInitScriptsFinished EventType = "INIT_SCRIPTS_FINISHED"
+	EventExpandedDisk        EventType = "EXPANDED_DISK"
+	EventDidNotExpandDisk    EventType = "DID_NOT_EXPAND_DISK"
+	EventFailedToExpandDisk  EventType = "FAILED_TO_EXPAND_DISK"
 	EventPinned              EventType = "PINNED"
 	EventUnpinned            EventType = "UNPINNED"
 )
@@ -33,7 +38,8 @@ var EventTypes = []EventType{
 	EventCreating, EventStarting, EventRestarting, EventRunning, EventTerminating, EventEdited,
 	EventResizing, EventUpsizeCompleted, EventAutoscalingFailed, EventDecommissionStarted, EventDecommissionEnded,
 	EventNodesLost, EventAddNodesFailed, EventDriverNotResponding, EventDriverHealthy,
-	EventDriverUnavailable, EventSparkException, EventPinned, EventUnpinned,
+	EventDriverUnavailable, EventSparkException, EventInitScriptsStarted, EventInitScriptsFinished,
+	EventExpandedDisk, EventDidNotExpandDisk, EventFailedToExpandDisk, EventPinned, EventUnpinned,
 }
 
 // Event is one line of a cluster's history.
@@ -47,15 +53,16 @@ type Event struct {
 
 // Details are an event's particulars. Message is Stoker's addition to Databricks' fields.
 type Details struct {
-	Message            string       `json:"message"`
-	User               string       `json:"user,omitempty"` // empty when Stoker acted by itself
-	Cause              string       `json:"cause,omitempty"`
-	NodeID             string       `json:"instance_id,omitempty"`
-	CurrentWorkers     *int         `json:"current_num_workers,omitempty"`
-	TargetWorkers      *int         `json:"target_num_workers,omitempty"`
-	Reason             *Termination `json:"reason,omitempty"`
-	Attributes         *Spec        `json:"attributes,omitempty"`
-	PreviousAttributes *Spec        `json:"previous_attributes,omitempty"`
+	Message            string         `json:"message"`
+	User               string         `json:"user,omitempty"` // empty when Stoker acted by itself
+	Cause              string         `json:"cause,omitempty"`
+	NodeID             string         `json:"instance_id,omitempty"`
+	CurrentWorkers     *int           `json:"current_num_workers,omitempty"`
+	TargetWorkers      *int           `json:"target_num_workers,omitempty"`
+	Reason             *Termination   `json:"reason,omitempty"`
+	InitScripts        *ScriptDetails `json:"init_scripts,omitempty"`
+	Attributes         *Spec          `json:"attributes,omitempty"`
+	PreviousAttributes *Spec          `json:"previous_attributes,omitempty"`
 }
 
 // Wire returns the event in Databricks' form.

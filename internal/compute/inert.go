@@ -12,7 +12,10 @@ import (
 
 // NoEffect lists the settings that are accepted and kept but change nothing here, each with the
 // reason, so that none is ignored in silence.
-func (s Spec) NoEffect() (notes fault.Problems) {
+func (c Catalog) NoEffect(s Spec) (notes fault.Problems) {
+	if runtime := c.RuntimeOf(s); runtime.Key != "" && c.AsksForComet(s) && runtime.CometVersion == "" {
+		notes.Add("runtime_engine", "There is no build of Comet for this runtime here, so the cluster runs without it, at the standard rate.")
+	}
 	if s.Autoscale != nil && s.Autoscale.MinWorkers == 0 {
 		notes.Add("autoscale.min_workers", "A running cluster keeps one worker.")
 	}
@@ -34,9 +37,13 @@ func (s Spec) NoEffect() (notes fault.Problems) {
 	}
 	note("spark_conf", s.SparkConf, inertSetting)
 	note("spark_env_vars", s.SparkEnvVars, inertVariable)
-	for _, name := range slices.Sorted(maps.Keys(s.Other)) {
+	return append(notes, s.Other.noEffect()...)
+}
+
+func (f Fields) noEffect() (notes fault.Problems) {
+	for _, name := range slices.Sorted(maps.Keys(f)) {
 		switch {
-		case isEmpty(s.Other[name]):
+		case isEmpty(f[name]):
 		case strings.HasSuffix(name, "_attributes"):
 			notes.Add(name, "Nodes are not cloud machines.")
 		default:
@@ -47,10 +54,13 @@ func (s Spec) NoEffect() (notes fault.Problems) {
 }
 
 func (s Spec) noteSingleNode(notes *fault.Problems) {
+	if _, set := s.SparkConf[taskGPUs]; set {
+		notes.Add("spark_conf."+taskGPUs, "On a single node, every task sees all of its GPUs.")
+	}
 	if s.NodeTypeID != "" && s.DriverNodeTypeID != "" && s.NodeTypeID != s.DriverNodeTypeID {
 		notes.Add("node_type_id", "A single node is its driver, so driver_node_type_id decides.")
 	}
-	for _, setting := range []string{"cores", "defaultJavaOptions", "extraClassPath", "extraJavaOptions", "extraLibraryPath", "memory"} {
+	for _, setting := range []string{"cores", "defaultJavaOptions", "extraClassPath", "extraJavaOptions", "extraLibraryPath", "memory", "resource.gpu.amount"} {
 		if _, set := s.SparkConf["spark.executor."+setting]; set {
 			notes.Add("spark_conf.spark.executor."+setting, "A single node runs its tasks in the driver, under the driver's settings.")
 		}

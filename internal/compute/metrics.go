@@ -29,6 +29,13 @@ const (
 	TasksPending // counted on the driver
 	TaskSlots
 
+	// What an agent measures about its node's GPUs. Use is in GPUs, so 1 is one that is always busy.
+
+	GPUUsed
+	GPUSize
+	GPUMemoryUsed
+	GPUMemorySize
+
 	MetricCount
 )
 
@@ -38,6 +45,7 @@ func (m Metric) String() string {
 		"memory_used_bytes", "memory_cached_bytes", "memory_size_bytes", "heap_used_bytes", "heap_size_bytes",
 		"cpu_used_cores", "cpu_size_cores", "disk_used_bytes", "disk_size_bytes", "gc_seconds_per_second",
 		"storage_used_bytes", "storage_size_bytes", "tasks_active", "tasks_pending", "task_slots",
+		"gpu_used", "gpu_size", "gpu_memory_used_bytes", "gpu_memory_size_bytes",
 	}[m]
 }
 

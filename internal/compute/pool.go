@@ -1,7 +1,6 @@
 package compute
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ type PoolSpec struct {
 	IdleMinutes Count    `json:"idle_instance_autotermination_minutes"`
 	Runtimes    []string `json:"preloaded_spark_versions,omitempty"`
 	Tags        Settings `json:"custom_tags,omitempty"`
+	ElasticDisk *Flag    `json:"enable_elastic_disk,omitempty"`
 }
 
 // NewPoolSpec returns the values of the fields that a request leaves out.
@@ -52,7 +52,7 @@ func (p Pool) ACL() access.ACL {
 }
 
 // NoEffect lists the fields that are kept but change nothing here.
-func (p Pool) NoEffect() fault.Problems { return Spec{Other: p.Other}.NoEffect() }
+func (p Pool) NoEffect() fault.Problems { return p.Other.noEffect() }
 
 // Room returns how many nodes the pool allows beside so many.
 func (p Pool) Room(taken int) int {
@@ -83,10 +83,8 @@ func (c Catalog) ValidatePool(spec PoolSpec, other Fields) fault.Problems {
 	if len(spec.Runtimes) > 1 || slices.ContainsFunc(spec.Runtimes, func(key string) bool { _, known := c.Runtime(key); return !known }) {
 		v.Add("preloaded_spark_versions", "takes one of %s", join(c.Runtimes, func(r Runtime) string { return r.Key }))
 	}
-	for _, name := range slices.Sorted(maps.Keys(other)) {
-		if name == "preloaded_docker_images" && !isEmpty(other[name]) {
-			v.Add(name, "Stoker does not support container images; remove this field")
-		}
+	if images, set := other["preloaded_docker_images"]; set && !isEmpty(images) {
+		v.Add("preloaded_docker_images", "%s", unsupported["docker_image"])
 	}
 	return v.Problems
 }

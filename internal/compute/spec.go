@@ -10,25 +10,28 @@ import (
 // Spec is a cluster's definition as it was submitted, under Databricks' JSON names. What really
 // runs is derived from it: see Blueprint.
 type Spec struct {
-	ClusterName              string     `json:"cluster_name,omitempty"`
-	SparkVersion             string     `json:"spark_version,omitempty"`
-	NodeTypeID               string     `json:"node_type_id,omitempty"`
-	DriverNodeTypeID         string     `json:"driver_node_type_id,omitempty"`
-	InstancePoolID           string     `json:"instance_pool_id,omitempty"`
-	DriverInstancePoolID     string     `json:"driver_instance_pool_id,omitempty"`
-	NumWorkers               Count      `json:"num_workers,omitempty"`
-	Autoscale                *Autoscale `json:"autoscale,omitempty"`
-	IsSingleNode             Flag       `json:"is_single_node,omitempty"`
-	SparkConf                Settings   `json:"spark_conf,omitempty"`
-	SparkEnvVars             Settings   `json:"spark_env_vars,omitempty"`
-	CustomTags               Settings   `json:"custom_tags,omitempty"`
-	AutoterminationMinutes   Count      `json:"autotermination_minutes,omitempty"`
-	ClusterLogConf           *LogConf   `json:"cluster_log_conf,omitempty"`
-	DataSecurityMode         string     `json:"data_security_mode,omitempty"`
-	SingleUserName           string     `json:"single_user_name,omitempty"`
-	RuntimeEngine            string     `json:"runtime_engine,omitempty"`
-	PolicyID                 string     `json:"policy_id,omitempty"`
-	ApplyPolicyDefaultValues Flag       `json:"apply_policy_default_values,omitempty"`
+	ClusterName              string       `json:"cluster_name,omitempty"`
+	SparkVersion             string       `json:"spark_version,omitempty"`
+	NodeTypeID               string       `json:"node_type_id,omitempty"`
+	DriverNodeTypeID         string       `json:"driver_node_type_id,omitempty"`
+	InstancePoolID           string       `json:"instance_pool_id,omitempty"`
+	DriverInstancePoolID     string       `json:"driver_instance_pool_id,omitempty"`
+	NumWorkers               Count        `json:"num_workers,omitempty"`
+	Autoscale                *Autoscale   `json:"autoscale,omitempty"`
+	IsSingleNode             Flag         `json:"is_single_node,omitempty"`
+	SparkConf                Settings     `json:"spark_conf,omitempty"`
+	SparkEnvVars             Settings     `json:"spark_env_vars,omitempty"`
+	CustomTags               Settings     `json:"custom_tags,omitempty"`
+	AutoterminationMinutes   Count        `json:"autotermination_minutes,omitempty"`
+	ClusterLogConf           *LogConf     `json:"cluster_log_conf,omitempty"`
+	DataSecurityMode         string       `json:"data_security_mode,omitempty"`
+	SingleUserName           string       `json:"single_user_name,omitempty"`
+	RuntimeEngine            string       `json:"runtime_engine,omitempty"`
+	UseMLRuntime             *Flag        `json:"use_ml_runtime,omitempty"`
+	InitScripts              []InitScript `json:"init_scripts,omitempty"`
+	ElasticDisk              *Flag        `json:"enable_elastic_disk,omitempty"`
+	PolicyID                 string       `json:"policy_id,omitempty"`
+	ApplyPolicyDefaultValues Flag         `json:"apply_policy_default_values,omitempty"`
 
 	// Other holds the fields that Stoker does not act on, so that clients read back what they sent.
 	Other Fields `json:"-"`

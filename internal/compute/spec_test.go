@@ -11,7 +11,7 @@ import (
 )
 
 var catalog = compute.Catalog{
-	NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "4.1.x-scala2.13"}},
+	NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "18.0.x-scala2.13"}},
 	LogDestinations: []string{"/var/log/spark", "s3://bucket/logs"},
 }
 
@@ -98,7 +98,7 @@ func TestWhatHasNoEffectIsNamed(t *testing.T) {
 	require.Empty(t, catalog.Validate(spec))
 	require.ElementsMatch(t, []string{
 		"num_worker", "aws_attributes", "spark_conf.spark.master", "spark_env_vars.PYSPARK_PYTHON",
-	}, fields(spec.Spec.NoEffect()))
+	}, fields(catalog.NoEffect(spec.Spec)))
 	blueprint := catalog.Blueprint(spec.Spec)
 	require.Equal(t, compute.Settings{"fs.s3a.endpoint": "e"}, blueprint.SparkConf)
 	require.Empty(t, blueprint.Env)

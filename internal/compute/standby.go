@@ -15,6 +15,7 @@ import (
 type Standby struct {
 	Cluster
 	Blueprint Blueprint
+	Scripts   []Script
 }
 
 // Warm reports whether the standby can be handed over.
@@ -32,7 +33,8 @@ func (c Cluster) Dropped(now time.Time) Cluster {
 type Stock struct {
 	Pool
 	Standbys []Standby
-	Used     int // the nodes of its active clusters
+	Used     int      // the nodes of its active clusters
+	Scripts  []Script // the global ones, which its standbys must have run
 }
 
 // Idle counts the nodes of the standbys that are warm, and of those that are not yet.
@@ -52,6 +54,9 @@ func (s Stock) withoutStandbys() string {
 	if len(s.Spec.Runtimes) == 0 {
 		return "the pool has no preloaded runtime, so it keeps plain nodes"
 	}
+	if i := slices.IndexFunc(s.Scripts, func(script Script) bool { return script.NamesCluster }); i >= 0 {
+		return "the global init script " + s.Scripts[i].Name + " reads the cluster's name or id, which no standby has"
+	}
 	return ""
 }
 
@@ -69,11 +74,13 @@ func (s Stock) Wanted(catalog Catalog, fits func(Footprint) bool) (wanted []Stan
 	left := int(s.Spec.MinIdle)
 	if s.withoutStandbys() == "" {
 		standby := model(s.standbySpec())
-		for left > 0 && (len(wanted) == 0 || left >= standby.Footprint.Nodes) && fits(standby.Footprint) {
+		standby.Scripts = s.Scripts
+		for left > 0 && standby.Blueprint.ruledOut() == "" && (len(wanted) == 0 || left >= standby.Footprint.Nodes) && fits(standby.Footprint) {
 			wanted, left = append(wanted, standby), left-standby.Footprint.Nodes
 		}
 	}
 	plain := model(Spec{})
+	plain.Blueprint.Driver.GPUs, plain.Footprint.GPUs = 0, 0 // an idle node holds no device
 	for plain.Blueprint.Plain = true; left > 0 && fits(plain.Footprint); left-- {
 		wanted = append(wanted, plain)
 	}
@@ -85,17 +92,21 @@ var sessionSetting = regexp.MustCompile(`^spark\.sql\.((adaptive|ansi|cbo|csv|fi
 	`execution\.(arrow|pandas|pythonUDF)\..+|shuffle\.partitions|session\.timeZone|autoBroadcastJoinThreshold|caseSensitive|crossJoin\.enabled|` +
 	`mapKeyDedupPolicy|storeAssignmentPolicy|timestampType|sources\.(default|partitionOverwriteMode)|legacy\.timeParserPolicy)$`)
 
+func isSessionSetting(name string) bool {
+	return sessionSetting.MatchString(name) || spark3Defaults[name] != ""
+}
+
 // SessionSettings returns the settings that can be given to each session, in place of the driver.
 func (b Blueprint) SessionSettings() Settings {
 	settings := maps.Clone(b.SparkConf)
-	maps.DeleteFunc(settings, func(name, _ string) bool { return !sessionSetting.MatchString(name) })
+	maps.DeleteFunc(settings, func(name, _ string) bool { return !isSessionSetting(name) })
 	return settings
 }
 
 // startUpSettings returns all the others.
 func (b Blueprint) startUpSettings() Settings {
 	settings := maps.Clone(b.SparkConf)
-	maps.DeleteFunc(settings, func(name, _ string) bool { return sessionSetting.MatchString(name) })
+	maps.DeleteFunc(settings, func(name, _ string) bool { return isSessionSetting(name) })
 	return settings
 }
 
@@ -104,12 +115,19 @@ func (b Blueprint) startUpSettings() Settings {
 var tuningSetting = regexp.MustCompile(`^spark\.((driver|executor)\.(memory|cores|maxResultSize)|memory\.[\w.]+|task\.(cpus|maxFailures)|` +
 	`default\.parallelism|locality\.wait|network\.timeout|speculation|(rdd|shuffle|broadcast)\.compress|log\.level|rpc\.message\.maxSize)$`)
 
+// JarMiss is why a cluster with such libraries gets no standby.
+const JarMiss = "it has JAR or Maven libraries, which Spark must be started with"
+
 // ruledOut says why no standby could ever serve the blueprint, or returns "".
 func (b Blueprint) ruledOut() string {
 	private := slices.DeleteFunc(b.startUpSettings().Names(), tuningSetting.MatchString)
 	switch {
 	case len(b.SecretUses()) > 0:
 		return "it holds secrets, which no standby is given"
+	case len(b.InitScripts) > 0:
+		return "it has init scripts, which must run before Spark"
+	case b.Driver.GPUs+b.Worker.GPUs > 0:
+		return "it has GPUs, which no standby holds"
 	case len(b.Env) > 0:
 		return "it sets environment variables, which Spark must be started with"
 	case len(private) > 0:
@@ -131,6 +149,10 @@ func (b Blueprint) differsFrom(standby Blueprint) string {
 	switch {
 	case b.Runtime != standby.Runtime:
 		return "the standby runs " + standby.Runtime
+	case b.Comet && !standby.Comet:
+		return "it runs Comet, and the standby does not"
+	case b.Comet != standby.Comet:
+		return "the standby runs Comet"
 	case b.Driver != standby.Driver || b.Worker != standby.Worker:
 		return "the node type has changed since the standby started"
 	case b.SingleNode && !standby.SingleNode:
@@ -159,6 +181,8 @@ func (s Stock) Match(b Blueprint, workers int) (best Standby, miss string) {
 		case !standby.State.Active() || standby.Blueprint.Plain:
 		case why != "":
 			miss = why
+		case !slices.Equal(standby.Scripts, s.Scripts):
+			miss = "the global init scripts have changed since the standby started"
 		case !standby.Warm():
 			warming = true
 		case best.ID == "" || distance(standby) < distance(best):
@@ -183,6 +207,9 @@ func (p *Pool) Follow(b Blueprint, workers int) bool {
 	if settings := b.startUpSettings(); len(settings) > 0 {
 		pattern.SparkConf = settings
 	}
+	if b.Comet {
+		pattern.RuntimeEngine = CometEngine
+	}
 	if b.Mode == NoIsolation {
 		pattern.DataSecurityMode = string(NoIsolation)
 	}
@@ -206,5 +233,6 @@ func (p Pool) standbySpec() Spec {
 
 // Resembles reports whether a standby is what a pool would start now.
 func (s Standby) Resembles(model Standby) bool {
-	return s.Workers() == model.Workers() && s.Blueprint.Plain == model.Blueprint.Plain && model.Blueprint.differsFrom(s.Blueprint) == ""
+	return s.Workers() == model.Workers() && s.Blueprint.Plain == model.Blueprint.Plain && slices.Equal(s.Scripts, model.Scripts) &&
+		model.Blueprint.differsFrom(s.Blueprint) == ""
 }

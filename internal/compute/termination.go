@@ -15,6 +15,9 @@ const (
 	RuntimeUnavailable  TerminationCode = "INVALID_SPARK_IMAGE"
 	LaunchFailure       TerminationCode = "CONTAINER_LAUNCH_FAILURE"
 	SparkStartupFailure TerminationCode = "SPARK_STARTUP_FAILURE"
+	InitScriptFailure   TerminationCode = "INIT_SCRIPT_FAILURE"
+	GlobalScriptFailure TerminationCode = "GLOBAL_INIT_SCRIPT_FAILURE"
+	DriverOutOfDisk     TerminationCode = "DRIVER_OUT_OF_DISK"
 	StartTimeout        TerminationCode = "BOOTSTRAP_TIMEOUT"
 	DriverOutOfMemory   TerminationCode = "DRIVER_OUT_OF_MEMORY"
 	DriverUnreachable   TerminationCode = "DRIVER_UNREACHABLE"
@@ -61,7 +64,7 @@ func (t Termination) MarshalJSON() ([]byte, error) {
 	switch t.Code {
 	case UserRequest, Inactivity:
 		wire.Type = "SUCCESS"
-	case SparkStartupFailure, DriverOutOfMemory, SparkError:
+	case SparkStartupFailure, DriverOutOfMemory, DriverOutOfDisk, SparkError, InitScriptFailure, GlobalScriptFailure:
 		wire.Type = "CLIENT_ERROR"
 	default:
 	}

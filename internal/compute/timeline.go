@@ -48,8 +48,23 @@ func Timeline(engine Engine, nodes []Node, now time.Time) (spans []Span) {
 		}
 	}
 	joined := last(append(workers, driver), func(n Node) time.Time { return n.JoinedAt })
-	add("Runtime", engine.CreatedAt, driver.CreatedAt)
+	var installer Node
+	for _, n := range nodes {
+		if n.Role == Installer && !n.CreatedAt.After(end) {
+			installer = n
+		}
+	}
+	add("Runtime", engine.CreatedAt, earliest(driver.CreatedAt, installer.CreatedAt))
+	if installer.Phase.Wanted() {
+		installer.PhaseAt = time.Time{}
+	}
+	add("Libraries", installer.CreatedAt, installer.PhaseAt)
 	add("Node acquisition", driver.CreatedAt, joined)
+	if len(engine.Scripts) > 0 {
+		scripted := last(append(workers, driver), func(n Node) time.Time { return n.ScriptedAt })
+		add("Init scripts", driver.JoinedAt, scripted)
+		driver.JoinedAt, joined = driver.ScriptedAt, scripted
+	}
 	add("Driver", driver.JoinedAt, driver.ListeningAt)
 	if len(workers) > 0 {
 		registered := last(workers, func(n Node) time.Time { return n.ListeningAt })
@@ -58,6 +73,14 @@ func Timeline(engine Engine, nodes []Node, now time.Time) (spans []Span) {
 	}
 	add("First query", driver.ListeningAt, driver.ReadyAt)
 	return spans
+}
+
+// earliest passes over a time that is zero.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // last returns when the last node reached a point, or zero if one has not.

@@ -26,10 +26,8 @@ const (
 // unsupported names the fields whose absence would change what the cluster is, so a spec that uses
 // one is refused, not run without it.
 var unsupported = map[string]string{
-	"docker_image":   "container images",
-	"init_scripts":   "init scripts",
-	"libraries":      "cluster libraries",
-	"use_ml_runtime": "the ML runtime",
+	"docker_image": "Stoker does not support container images; remove this field",
+	"libraries":    "are no part of a cluster's spec; remove this field, and install them on the cluster's page or through the Libraries API",
 }
 
 // Validate returns everything that is wrong with a draft.
@@ -42,9 +40,10 @@ func (c Catalog) Validate(draft Draft) fault.Problems {
 	v.variables()
 	v.tags()
 	v.logDelivery()
+	v.initScripts()
 	for _, name := range slices.Sorted(maps.Keys(v.spec.Other)) {
-		if feature := unsupported[name]; feature != "" && !isEmpty(v.spec.Other[name]) {
-			v.Add(name, "Stoker does not support %s; remove this field", feature)
+		if why := unsupported[name]; why != "" && !isEmpty(v.spec.Other[name]) {
+			v.Add(name, "%s", why)
 		} else if outer, _, dotted := strings.Cut(name, "."); dotted {
 			v.Add(name, "is a path, not a field; put it inside an object named %.80s", outer)
 		}
@@ -68,16 +67,10 @@ func (v *validation) text(field, value string, limit int) {
 }
 
 func (v *validation) choices() {
-	if _, ok := v.catalog.Runtime(v.spec.SparkVersion); !ok {
-		keys := join(v.catalog.Runtimes, func(r Runtime) string { return r.Key })
-		v.Add("spark_version", "there is no runtime %.80q; choose %s or %s", v.spec.SparkVersion, keys, DefaultRuntime)
-	}
+	v.runtime()
 	v.nodeType("node_type_id", v.spec.NodeTypeID)
 	v.nodeType("driver_node_type_id", v.spec.DriverNodeTypeID)
 	v.accessMode()
-	if engine := v.spec.RuntimeEngine; engine != "" && engine != "STANDARD" && engine != "NULL" {
-		v.Add("runtime_engine", "Stoker does not support %.80q; choose STANDARD", engine)
-	}
 	if minutes := v.spec.AutoterminationMinutes; minutes < 0 || minutes > maxIdleMinutes {
 		v.Add("autotermination_minutes", "must be from 0 to %d", maxIdleMinutes)
 	}

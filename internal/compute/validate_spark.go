@@ -33,8 +33,8 @@ var reservedSettings = []struct {
 		"the number of workers decides this; change num_workers",
 	},
 	{
-		regexp.MustCompile(`^spark\.(driver|executor|task)\.resource\.`),
-		"the node types have no GPUs or other resources to hand out",
+		regexp.MustCompile(`^spark\.(driver|executor|task)\.resource(\.|sFile$)`),
+		"the node type decides which resources there are",
 	},
 }
 
@@ -59,6 +59,9 @@ func (v *validation) sparkConf() {
 			}
 		}
 	}
+	if enabled, set := blueprint.SparkConf["spark.memory.offHeap.enabled"]; blueprint.Comet && (set && !isTrue(enabled) || blueprint.OffHeapMB() == 0) {
+		v.Add("spark_conf.spark.memory.offHeap.enabled", "Comet needs off-heap memory; leave its settings out, or turn Comet off")
+	}
 	if blueprint.Driver.ID != "" && blueprint.Worker.ID != "" {
 		v.coresFit(blueprint)
 		v.heapsFit(blueprint)
@@ -74,7 +77,7 @@ func (v *validation) sparkSetting(field, name, value string) {
 		return // how older specs ask for a single node
 	}
 	for _, reserved := range reservedSettings {
-		if reserved.names.MatchString(name) {
+		if reserved.names.MatchString(name) && name != executorGPUs && name != taskGPUs {
 			v.Add(field, "cannot be set: %s", reserved.reason)
 		}
 	}
@@ -130,11 +133,11 @@ func (v *validation) heapsFit(b Blueprint) {
 		v.Add("spark_conf.spark.executor.pyspark.memory", "is more than the whole of %s (%s)", b.Worker.ID, b.Worker.Size())
 	}
 	if b.SingleNode {
-		v.heapFits(b, "spark.driver.memory", b.Driver, b.DriverHeapMB(), b.offHeapMB(), 1)
+		v.heapFits(b, "spark.driver.memory", b.Driver, b.DriverHeapMB(), b.OffHeapMB(), 1)
 		return
 	}
 	v.heapFits(b, "spark.driver.memory", b.Driver, b.DriverHeapMB(), 0, 1)
-	v.heapFits(b, "spark.executor.memory", b.Worker, b.ExecutorHeapMB(), b.offHeapMB(), b.ExecutorsPerWorker())
+	v.heapFits(b, "spark.executor.memory", b.Worker, b.ExecutorHeapMB(), b.OffHeapMB(), b.ExecutorsPerWorker())
 }
 
 func (v *validation) heapFits(b Blueprint, setting string, node NodeType, heap, offHeap, jvms int) {
@@ -146,6 +149,8 @@ func (v *validation) heapFits(b Blueprint, setting string, node NodeType, heap, 
 	switch {
 	case heapWasSet && room-offHeap >= smallestHeapMB:
 		v.Add("spark_conf."+setting, "must be from %dm to %dm to fit on %s (%s)", smallestHeapMB, room-offHeap, node.ID, node.Size())
+	case b.Comet && b.SparkConf["spark.memory.offHeap.size"] == "":
+		v.Add("runtime_engine", "Comet needs more memory for each executor than %s (%s) leaves", node.ID, node.Size())
 	case offHeap > 0:
 		v.Add("spark_conf.spark.memory.offHeap.size", "leaves too little for the heap on %s (%s)", node.ID, node.Size())
 	default:

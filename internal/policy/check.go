@@ -96,6 +96,9 @@ func (s Subject) attributes() map[string]attribute {
 		DBUsPerHour:           {text: numberText(math.Round(dbus*1e6) / 1e6)},
 		ClusterType:           {text: kind},
 	})
+	if s.Catalog.AsksForComet(spec) { // by its key too
+		attributes["runtime_engine"] = attribute{text: compute.CometEngine}
+	}
 	if user := spec.DedicatedTo(s.Creator); user != "" {
 		attributes["single_user_name"] = attribute{user, spec.SingleUserName == ""}
 	}

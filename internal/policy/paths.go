@@ -46,7 +46,7 @@ var (
 // CommonPaths are offered to whoever writes a rule.
 var CommonPaths = strings.Fields(`cluster_name spark_version node_type_id driver_node_type_id instance_pool_id num_workers autoscale.min_workers
 	autoscale.max_workers is_single_node autotermination_minutes data_security_mode dbus_per_hour cluster_type custom_tags.
-	spark_conf. spark_env_vars. cluster_log_conf.path`)
+	spark_conf. spark_env_vars. cluster_log_conf.path runtime_engine enable_elastic_disk init_scripts.0.workspace.destination`)
 
 func matchesAField(path string, rule Rule) bool {
 	return numberPath.MatchString(path) || booleanPath.MatchString(path) || textPath.MatchString(path) ||
@@ -108,7 +108,7 @@ func (d Definition) Warnings(catalog compute.Catalog) (warnings fault.Problems) 
 			warnings.Add(path, "matches no field of a cluster, so this rule does nothing")
 		case strings.Contains(path, "*") && !hasWildcard(path):
 			warnings.Add(path, "a * stands only for a whole name or index, so this rule is for a name with a * in it")
-		case offered[path] != nil && rule.Type != Forbidden && !slices.ContainsFunc(offered[path], accepted):
+		case offered[path] != nil && rule.Type != Forbidden && !slices.ContainsFunc(offered[path], accepted) && !namesRuntime(catalog, path, rule):
 			warnings.Add(path, "accepts nothing that this server offers, so no cluster can comply")
 		case rule.Default != nil && !rule.limiting():
 			warnings.Add(path, "a %s rule has no use for a default", rule.Type)
@@ -122,4 +122,12 @@ func (d Definition) Warnings(catalog compute.Catalog) (warnings fault.Problems) 
 		}
 	}
 	return warnings
+}
+
+// namesRuntime reports whether a rule allows by name a runtime that is offered without being listed.
+func namesRuntime(catalog compute.Catalog, path string, rule Rule) bool {
+	return path == "spark_version" && rule.Type != Blocklist && slices.ContainsFunc(rule.Values, func(key string) bool {
+		_, offered := catalog.Runtime(key)
+		return offered
+	})
 }

@@ -2,10 +2,10 @@
 package policy
 
 import (
-	"encoding/json"
 	"time"
 
 	"stoker/internal/access"
+	"stoker/internal/compute"
 )
 
 // Policy limits the clusters that are made under it.
@@ -19,7 +19,7 @@ type Policy struct {
 	FamilyID           string
 	Overrides          string
 	MaxClustersPerUser int // active ones; 0 is no limit
-	Libraries          []json.RawMessage
+	Libraries          []compute.Library
 
 	Version   int
 	BuiltIn   bool

@@ -10,7 +10,7 @@ import (
 	"stoker/internal/policy"
 )
 
-var catalog = compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "4.1.x-scala2.13"}}}
+var catalog = compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "18.0.x-scala2.13"}}}
 
 func rules(t *testing.T, text string) policy.Definition {
 	t.Helper()
@@ -67,7 +67,7 @@ func TestRules(t *testing.T) {
 			[]string{`"data_security_mode": "LEGACY_TABLE_ACL"`, `"data_security_mode": "SINGLE_USER"`},
 		},
 		{`"cluster_type": {"type": "fixed", "value": "job"}`, nil, []string{``, `"cluster_type": "job"`}},
-		{`"spark_version": {"type": "allowlist", "values": ["auto:prev-lts", "auto:latest-lts"]}`, []string{``, `"spark_version": "4.1.x-scala2.13"`}, []string{`"spark_version": "7"`}},
+		{`"spark_version": {"type": "allowlist", "values": ["auto:prev-lts", "auto:latest-lts"]}`, []string{``, `"spark_version": "18.0.x-scala2.13"`}, []string{`"spark_version": "7"`}},
 		{`"spark_version": {"type": "regex", "pattern": "4\\..*"}`, []string{`"spark_version": "auto:latest-lts"`}, nil},
 		{
 			`"data_security_mode": {"type": "fixed", "value": "DATA_SECURITY_MODE_STANDARD"}`, []string{``, `"data_security_mode": "USER_ISOLATION"`},

@@ -124,25 +124,18 @@ func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<-
 // standBy warms the engine once its workers are there. When it is claimed, it proves that Spark accepts
 // the settings which each session is to be given.
 func (s *Supervisor) standBy(ctx context.Context, n spark.Node) error {
-	reached := func(moment <-chan struct{}) bool {
-		select {
-		case <-moment:
-			return true
-		case <-ctx.Done():
-			return false
-		}
-	}
-	if !reached(s.warming) {
+	if _, ok := s.await(ctx, func(n spark.Node) bool { return n.WarmUp }); !ok {
 		return nil
 	}
 	if err := n.RunWarmUp(ctx); err != nil {
 		return err
 	}
 	s.update(func(r *node.Report) { r.Warm = true })
-	if !reached(s.claimed) {
+	claimed, ok := s.await(ctx, func(n spark.Node) bool { return !n.Standby })
+	if !ok {
 		return nil
 	}
-	if settings := s.Spark().Blueprint.SessionSettings(); len(settings) > 0 {
+	if settings := claimed.Blueprint.SessionSettings(); len(settings) > 0 {
 		if err := n.NewSession().Seed(ctx, settings); err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ const listingPatience = 30 * time.Second
 
 // runHistory serves the Spark UI of one ended run. The node is given no other run's event log.
 func (s *Supervisor) runHistory(ctx context.Context, n spark.Node, signals <-chan string) *compute.Termination {
-	if err := s.FetchEventLog(n.EventLogCopy()); err != nil {
+	if err := s.FetchEventLog(ctx, n.EventLogCopy()); err != nil {
 		return cannotStart(n, err)
 	}
 	server, err := s.start(n.HistoryCommand())

@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"stoker/internal/compute"
 	"stoker/provisioner/node"
 )
 
@@ -83,7 +80,7 @@ func (l *link) serve(ctx context.Context, conn net.Conn) {
 			return
 		}
 		l.supervisor.Assign(ctx, assignment)
-		if !shipping && assignment.Role != compute.History {
+		if !shipping && assignment.Role.InEngine() {
 			shipping = true
 			go l.shipper.run(session)
 		}
@@ -134,22 +131,4 @@ func (l *link) tunnel(ctx context.Context, stream net.Conn) {
 		conn.Close()
 	}()
 	_, _ = io.Copy(stream, conn)
-}
-
-func (l *link) fetchEventLog(path string) error {
-	session := l.session.Load()
-	stream, err := node.Open(session, node.Header{Purpose: node.EventLog})
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	file, err := appendTo(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := io.Copy(file, stream); err != nil || session.IsClosed() {
-		return fmt.Errorf("fetch the event log: %w", cmp.Or(err, io.ErrUnexpectedEOF))
-	}
-	return nil
 }

@@ -2,12 +2,10 @@ package agent
 
 import (
 	"context"
-	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	ps "github.com/shirou/gopsutil/v4/process"
@@ -32,8 +30,9 @@ type monitor struct {
 	cpu, gc   map[int32]time.Duration // each process's total at the last sample
 
 	// These take long or may hang, so they are gathered on the side.
-	diskUsed atomic.Int64
-	load     atomic.Pointer[map[string]compute.Values]
+	diskUsed, diskGrown atomic.Int64
+	gpus                atomic.Pointer[compute.Values]
+	load                atomic.Pointer[map[string]compute.Values]
 }
 
 func newMonitor(supervisor *Supervisor, samples chan<- node.Sample) *monitor {
@@ -46,6 +45,7 @@ func (m *monitor) run(ctx context.Context) {
 	go m.reapPython(ctx)
 	go m.followDisk(ctx)
 	go m.followLoad(ctx)
+	go m.followGPUs(ctx)
 	m.whenDue(ctx, func(n spark.Node) bool { return n.Watched }, func(n spark.Node) {
 		select {
 		case m.samples <- m.sample(n):
@@ -61,7 +61,7 @@ func (m *monitor) whenDue(ctx context.Context, urgent func(spark.Node) bool, mea
 	for ticks := 0; ctx.Err() == nil; ticks++ {
 		<-ticker.C
 		n := m.supervisor.Spark()
-		if n.Role != "" && n.Role != compute.History && !n.Standby && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
+		if n.Role.InEngine() && !n.Standby && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
 			measure(n)
 		}
 	}
@@ -82,7 +82,10 @@ func (m *monitor) pids() []int32 {
 func (m *monitor) sample(n spark.Node) node.Sample {
 	own := compute.Values{
 		compute.MemorySize: float64(n.Type.MemoryMB << 20), compute.CPUSize: float64(n.Type.Cores),
-		compute.DiskSize: float64(n.Type.DiskGB << 30), compute.DiskUsed: float64(m.diskUsed.Load()),
+		compute.DiskSize: float64(m.diskSize(n)), compute.DiskUsed: float64(m.diskUsed.Load()),
+	}
+	if gpus := m.gpus.Load(); gpus != nil {
+		maps.Copy(own, *gpus)
 	}
 	heapMB := n.Blueprint.DriverHeapMB()
 	if n.Role == compute.Worker {
@@ -143,29 +146,4 @@ func (m *monitor) followLoad(ctx context.Context) {
 			m.supervisor.update(func(r *node.Report) { r.Busy = busy || err != nil }) // in doubt, work is not ended
 		}
 	})
-}
-
-// followDisk counts the folder that the nodes share as the driver's.
-func (m *monitor) followDisk(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(idleInterval) {
-		n := m.supervisor.Spark()
-		used := diskUsage(n.Dir)
-		if n.Role == compute.Driver {
-			used += diskUsage(n.SharedDir)
-		}
-		m.diskUsed.Store(used)
-	}
-}
-
-func diskUsage(dir string) (used int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil //nolint:nilerr // files come and go
-		}
-		if info, err := entry.Info(); err == nil {
-			used += info.Sys().(*syscall.Stat_t).Blocks * 512
-		}
-		return nil
-	})
-	return used
 }

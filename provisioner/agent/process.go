@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -11,7 +14,7 @@ import (
 	"stoker/provisioner/spark"
 )
 
-// process is one of the JVMs that the supervisor started.
+// process is one that the supervisor started.
 type process struct {
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -46,6 +49,25 @@ func (s *Supervisor) start(command spark.Command) (*process, error) {
 	defer s.mu.Unlock()
 	s.processes = append(s.processes, p)
 	return p, nil
+}
+
+// runToEnd runs a command, and returns why it did not succeed. One that outlasts the context is left to stopProcesses.
+func (s *Supervisor) runToEnd(ctx context.Context, command spark.Command) error {
+	p, err := s.start(command)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-p.exited:
+	}
+	if code := p.cmd.ProcessState.ExitCode(); code > 0 {
+		return fmt.Errorf("exit code %d", code)
+	} else if code < 0 {
+		return errors.New(p.outcome())
+	}
+	return nil
 }
 
 func appendTo(path string) (*os.File, error) {

@@ -24,17 +24,17 @@ type Supervisor struct {
 	// Training has the JVMs write their class archives as they stop, and gives them the time to.
 	Training bool
 	// FetchEventLog puts the event log that a history node is to serve at a path.
-	FetchEventLog func(path string) error
+	FetchEventLog func(ctx context.Context, path string) error
 
 	bootstrap node.Bootstrap
 	ports     spark.Ports
-	changes   notify.Board
+	changes   notify.Board // of the report
+	assigned  notify.Board
+	server    *link  // nil in training, which has no scripts and no libraries
 	flushLogs func() // does nothing where there is no server, as in training
 
-	launch, warm, claim, drain, stop     sync.Once
-	warming, claimed, draining, stopping chan struct{}
-
-	assigned chan struct{}
+	launch, drain, stop sync.Once
+	draining, stopping  chan struct{}
 
 	mu         sync.Mutex
 	assignment node.Assignment
@@ -45,8 +45,8 @@ type Supervisor struct {
 // NewSupervisor picks the node's ports. Nothing runs until Assign.
 func NewSupervisor(bootstrap node.Bootstrap) (*Supervisor, error) {
 	s := &Supervisor{
-		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {}, assigned: make(chan struct{}, 1),
-		warming: make(chan struct{}), claimed: make(chan struct{}), draining: make(chan struct{}), stopping: make(chan struct{}),
+		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {},
+		draining: make(chan struct{}), stopping: make(chan struct{}),
 	}
 	for _, port := range []*int{&s.ports.Master, &s.ports.Connect, &s.ports.UI} {
 		listener, err := net.Listen("tcp", net.JoinHostPort(bootstrap.Address, "0")) //nolint:noctx // returns at once
@@ -64,24 +64,29 @@ func (s *Supervisor) Assign(ctx context.Context, assignment node.Assignment) {
 	s.mu.Lock()
 	s.assignment = assignment
 	s.mu.Unlock()
-	if !assignment.Standby {
-		s.claim.Do(func() { close(s.claimed) })
-	}
-	if assignment.WarmUp {
-		s.warm.Do(func() { close(s.warming) })
-	}
-	notify.Signal(s.assigned)
+	s.assigned.Publish(notify.Any)
 	switch assignment.Order {
 	case node.Drain:
 		s.drain.Do(func() { close(s.draining) })
 	case node.Stop:
 		s.stop.Do(func() { close(s.stopping) })
 	case node.Run:
-		if assignment.Role == compute.Worker && assignment.Master == "" {
-			return // Spark's worker would back off for ten seconds
-		}
 	}
 	s.launch.Do(func() { go s.run(ctx, s.Spark()) })
+}
+
+// await returns the node's Spark once its assignment meets a condition, unless the context ends first.
+func (s *Supervisor) await(ctx context.Context, met func(spark.Node) bool) (n spark.Node, ok bool) {
+	assigned, cancel := s.assigned.Subscribe(notify.Any)
+	defer cancel()
+	for n = s.Spark(); !met(n); n = s.Spark() {
+		select {
+		case <-assigned:
+		case <-ctx.Done():
+			return n, false
+		}
+	}
+	return n, true
 }
 
 // Spark returns the node's Spark, as last assigned.
@@ -120,23 +125,37 @@ const keptIncidents = 10
 
 // incident reports trouble that the node survived, as the end of a sentence that starts with its name.
 func (s *Supervisor) incident(format string, args ...any) {
+	s.tell(compute.EventSparkException, format, args...)
+}
+
+func (s *Supervisor) tell(kind compute.EventType, format string, args ...any) {
 	s.update(func(r *node.Report) {
 		kept := r.Incidents[max(0, len(r.Incidents)-keptIncidents+1):]
-		r.Incidents = append(slices.Clone(kept), fmt.Sprintf(format, args...))
+		r.Incidents = append(slices.Clone(kept), node.Incident{Type: kind, Message: fmt.Sprintf(format, args...)})
 		r.IncidentCount++
 	})
+}
+
+// fail reports why the node cannot go on, unless it has a reason already.
+func (s *Supervisor) fail(failure *compute.Termination) {
+	s.update(func(r *node.Report) { r.Failure = cmp.Or(r.Failure, failure) })
 }
 
 // run is the node's life: its role until that fails or the server says stop, and then an orderly end.
 func (s *Supervisor) run(ctx context.Context, n spark.Node) {
 	if n.Order != node.Stop {
 		roleCtx, cancel := context.WithCancel(ctx)
-		failure := s.play(roleCtx, n)
+		go func() {
+			<-s.stopping
+			cancel()
+		}()
+		if failure := s.play(roleCtx, n); roleCtx.Err() == nil {
+			s.fail(failure)
+		}
 		cancel()
-		s.update(func(r *node.Report) { r.Failure = failure })
 	}
 	s.stopProcesses()
-	if n.Role != compute.History {
+	if n.Role.InEngine() {
 		s.flushLogs()
 	}
 	s.update(func(r *node.Report) { r.Stopped = true })
@@ -149,17 +168,28 @@ func (s *Supervisor) play(ctx context.Context, n spark.Node) *compute.Terminatio
 		return nil
 	}
 	signals, err := listen(ctx, n)
-	if err != nil {
+	switch {
+	case err != nil:
+		return cannotStart(n, err)
+	case n.Role == compute.History:
+		return s.runHistory(ctx, n, signals)
+	case n.Role == compute.Installer:
+		return s.runInstaller(ctx, n)
+	}
+	if failure := s.runScripts(ctx); failure != nil {
+		return failure
+	}
+	// Spark's worker would back off for ten seconds if it found no master.
+	if _, ok := s.await(ctx, func(n spark.Node) bool { return n.Role == compute.Driver || n.Master != "" }); !ok {
+		return nil
+	}
+	if err := s.loadLibraries(ctx); err != nil {
 		return cannotStart(n, err)
 	}
-	switch n.Role {
-	case compute.Driver:
+	if n.Role == compute.Driver {
 		return s.runDriver(ctx, n, signals)
-	case compute.Worker:
-		return s.runWorker(n, signals)
-	default:
-		return s.runHistory(ctx, n, signals)
 	}
+	return s.runWorker(s.Spark(), signals)
 }
 
 func cannotStart(n spark.Node, err error) *compute.Termination {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"stoker/provisioner/spark"
 )
 
 // A node that yields is paused, since a process without privileges never gets a lowered priority back.
@@ -16,25 +18,19 @@ const (
 
 // yield pauses the node's processes while its assignment says so.
 func (m *monitor) yield(ctx context.Context) {
-	for ctx.Err() == nil {
-		if !m.supervisor.Spark().Yield {
-			<-m.supervisor.assigned
-			continue
-		}
-		m.signalOthers(syscall.SIGSTOP)
-		m.whileYielding(pausedFor)
-		m.signalOthers(syscall.SIGCONT)
-		m.whileYielding(runningFor)
+	whileYielding := func(limit time.Duration) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		m.supervisor.await(ctx, func(n spark.Node) bool { return !n.Yield })
 	}
-}
-
-func (m *monitor) whileYielding(limit time.Duration) {
-	for over := time.After(limit); m.supervisor.Spark().Yield; {
-		select {
-		case <-m.supervisor.assigned:
-		case <-over:
+	for {
+		if _, ok := m.supervisor.await(ctx, func(n spark.Node) bool { return n.Yield }); !ok {
 			return
 		}
+		m.signalOthers(syscall.SIGSTOP)
+		whileYielding(pausedFor)
+		m.signalOthers(syscall.SIGCONT)
+		whileYielding(runningFor)
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, creation Creat
 				return err
 			}
 		}
-		c.record(compute.EventCreating, noting(details, c.cluster.Spec))
+		c.record(compute.EventCreating, c.noting(details))
 		return errors.Join(c.save(act), tx.SaveClusterToken(id, creation.IdempotencyToken),
 			tx.SaveGrants(access.Clusters, id, access.Grants{actor.ID: access.CanManage}))
 	})
@@ -60,10 +60,13 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, creation Creat
 	return id, nil
 }
 
-// noting adds to an event the settings that have no effect, for those who never open the cluster's page.
-func noting(details compute.Details, spec compute.Spec) compute.Details {
+// noting adds to an event where the spec is not taken at its word, for those who never open the cluster's page.
+func (c *change) noting(details compute.Details) compute.Details {
+	if caveat := c.Catalog.RuntimeOf(c.cluster.Spec).Caveat(); caveat != "" {
+		details.Message += " " + caveat
+	}
 	var fields []string
-	for _, note := range spec.NoEffect() {
+	for _, note := range c.Catalog.NoEffect(c.cluster.Spec) {
 		fields = append(fields, note.Field)
 	}
 	if len(fields) > 0 {

@@ -65,9 +65,9 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 	for _, change := range impact.Changes {
 		fields = append(fields, change.Field)
 	}
-	c.record(compute.EventEdited, noting(compute.Details{
+	c.record(compute.EventEdited, c.noting(compute.Details{
 		PreviousAttributes: &before, Attributes: &after, Message: "Changed " + strings.Join(fields, ", ") + ".",
-	}, after))
+	}))
 
 	impact.Restarts = state.Serving() && c.Catalog.NeedsRestart(before, after)
 	impact.Resizes = state.Serving() && !impact.Restarts && workers != c.cluster.Workers()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"stoker/internal/access"
@@ -22,7 +24,7 @@ func (s *Service) start(ctx context.Context, actor access.Actor, id, why string)
 		if c.cluster.State.Active() {
 			return nil
 		}
-		c.record(compute.EventStarting, compute.Details{Message: "Starting " + compute.Shape(c.cluster.Spec.Workers()) + why + "."})
+		c.record(compute.EventStarting, c.noting(compute.Details{Message: "Starting " + compute.Shape(c.cluster.Spec.Workers()) + why + "."}))
 		return c.relaunch(compute.Pending)
 	})
 }
@@ -55,16 +57,17 @@ func (c *change) relaunch(state compute.State) error {
 // launch points the cluster at a new engine. The reconciler retires the old one, and builds this.
 func (c *change) launch(state compute.State) error {
 	engine := compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now)
-	if err := c.seal(&engine); err != nil {
+	software, err := nextSoftware(c.tx, c.cluster)
+	if err := cmp.Or(err, c.equip(&engine)); err != nil {
 		return err
 	}
+	c.cluster.Software = software
 	if !c.cluster.State.Active() { // otherwise it is counted already
 		if err := c.checkClustersPerUser(); err != nil {
 			return err
 		}
 	}
-	engine, err := c.claimStandby(engine, c.cluster.Spec.Workers())
-	if err != nil {
+	if engine, err = c.claimStandby(engine, c.cluster.Spec.Workers()); err != nil {
 		return err
 	}
 	c.engines = append(c.engines, engine)
@@ -75,16 +78,18 @@ func (c *change) launch(state compute.State) error {
 	return c.admit()
 }
 
-// seal gives an engine its secrets, if the spec's author may still read them. Whoever starts it need not.
-func (c *change) seal(engine *compute.Engine) error {
+// equip gives an engine its secrets and its scripts, if the spec's author may still read them. Whoever starts it need not.
+func (c *change) equip(engine *compute.Engine) error {
 	author, err := c.tx.Actor(c.cluster.AuthorID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
 	sealed, problems, err := c.Vault.Collect(c.tx, engine.Blueprint, author)
-	if engine.Sealed = sealed; err == nil && len(problems) > 0 && author.ID != c.actor.ID {
-		return fault.New(fault.Forbidden, "Cluster %s starts with the right to secrets of whoever last saved it, and for them: %s. "+
-			"Somebody who can read the secret must save it again while it is terminated.", c.cluster.ID, problems[0])
+	scripts, scriptProblems, scriptsErr := initScripts(c.tx, engine.Blueprint, author)
+	engine.Sealed, engine.Scripts = sealed, scripts
+	if problems, err = append(problems, scriptProblems...), errors.Join(err, scriptsErr); err == nil && len(problems) > 0 && author.ID != c.actor.ID {
+		return fault.New(fault.Forbidden, "Cluster %s starts with the right to secrets and files of whoever last saved it, and for them: %s. "+
+			"Somebody who can read it must save the cluster again while it is terminated.", c.cluster.ID, strings.TrimSuffix(problems[0].String(), "."))
 	}
 	return cmp.Or(err, problems.Err())
 }
@@ -95,7 +100,11 @@ func (c *change) admit() error {
 		return err
 	}
 	room, err := c.room(c.tx, c.cluster.ID)
-	if asked := c.cluster.Footprint; err == nil && asked.MemoryMB > room.FreeMB {
+	asked := c.cluster.Footprint
+	if shortage := room.GPUShortage(asked); err == nil && shortage != "" {
+		return fault.New(fault.OverLimit, "%s", shortage)
+	}
+	if err == nil && asked.MemoryMB > room.FreeMB {
 		return fault.New(fault.OverLimit,
 			"This cluster asks for %s of memory on %s, but only %s of %s is free. Choose fewer or smaller nodes, or terminate another cluster.",
 			compute.GiB(asked.MemoryMB), compute.Plural(asked.Nodes, "node"), compute.GiB(room.FreeMB), compute.GiB(room.TotalMB))
@@ -103,12 +112,26 @@ func (c *change) admit() error {
 	return err
 }
 
-// Room is the provider's memory.
-type Room struct{ FreeMB, TotalMB int }
+// Room is the provider's memory and GPUs.
+type Room struct{ FreeMB, TotalMB, FreeGPUs, TotalGPUs int }
+
+// GPUShortage says why a cluster's GPUs cannot be had, or returns "".
+func (r Room) GPUShortage(asked compute.Footprint) string {
+	switch {
+	case asked.GPUs <= r.FreeGPUs:
+		return ""
+	case r.TotalGPUs == 0:
+		return "This cluster asks for " + compute.Plural(asked.GPUs, "GPU") + ", but this host has no GPU. Choose a node type and a runtime without."
+	}
+	return fmt.Sprintf("This cluster asks for %s, but only %d of %d are free. Choose fewer nodes, or terminate another cluster.",
+		compute.Plural(asked.GPUs, "GPU"), r.FreeGPUs, r.TotalGPUs)
+}
 
 func (s *Service) room(tx *store.Tx, forClusterID string) (Room, error) {
 	reserved, err := tx.ReservedMB(forClusterID)
-	return Room{FreeMB: max(0, s.MemoryMB-reserved), TotalMB: s.MemoryMB}, err
+	gpus, gpusErr := tx.ReservedGPUs(forClusterID)
+	all := s.Capacity
+	return Room{FreeMB: max(0, all.MemoryMB-reserved), TotalMB: all.MemoryMB, FreeGPUs: max(0, all.GPUs-gpus), TotalGPUs: all.GPUs}, errors.Join(err, gpusErr)
 }
 
 // Room returns the memory that is free for a cluster, counting what it holds itself, or with no id for a new one.

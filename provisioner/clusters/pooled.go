@@ -94,10 +94,12 @@ func (c *change) claimStandby(fresh compute.Engine, workers int) (compute.Engine
 	if err := cmp.Or(err, stockErr); err != nil {
 		return fresh, err
 	}
-	if pool.AskedAt = c.tx.Now; pool.Follow(fresh.Blueprint, workers) {
+	standby, miss := stock.Match(fresh.Blueprint, workers)
+	if pool.AskedAt = c.tx.Now; c.cluster.Software.HasJars() {
+		miss = compute.JarMiss
+	} else if pool.Follow(fresh.Blueprint, workers) {
 		pool.ChangedAt = c.tx.Now
 	}
-	standby, miss := stock.Match(fresh.Blueprint, workers)
 	if fresh.Miss = miss; miss != "" {
 		pool.Misses++
 		return fresh, c.tx.SavePool(pool)

@@ -53,6 +53,7 @@ type Detail struct {
 	Runs        []Run
 	PolicyRules policy.Definition
 	Violations  fault.Problems // of its policy
+	NoEffect    fault.Problems
 }
 
 // Busy reports whether a query or a stream is running.
@@ -109,6 +110,7 @@ func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (Detai
 		rules := p.Rules()
 		return Detail{
 			Cluster: cluster, Runs: runs, Run: ownRun(actor, cluster, runs), PolicyRules: rules, Violations: rules.Check(policy.SubjectOf(s.Catalog, cluster)),
+			NoEffect: s.Catalog.NoEffect(cluster.Spec),
 		}, errors.Join(err, policyErr)
 	})
 }

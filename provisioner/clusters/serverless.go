@@ -70,6 +70,7 @@ func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor, standard bool
 	settings := s.Settings.Serverless
 	spec := compute.Spec{
 		ClusterName: "Serverless: " + actor.Name, NumWorkers: 2, AutoterminationMinutes: serverlessIdleMinutes, DataSecurityMode: string(compute.SingleUser),
+		RuntimeEngine: compute.CometEngine,
 	}
 	if settings.Policy == "" {
 		return spec, fault.New(fault.Forbidden, "The address names no cluster, and this server has no serverless compute. Add ;x-databricks-cluster-id=ID to it.")
@@ -88,6 +89,7 @@ func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor, standard bool
 			return spec, fault.New(fault.Forbidden, "Serverless compute takes Can Attach To on the pool %s, which you lack or which does not exist.", settings.Pool)
 		}
 		spec.InstancePoolID, spec.NodeTypeID = pools[i].ID, pools[i].Spec.NodeTypeID
+		spec.SparkVersion = cmp.Or(pools[i].Spec.Runtimes...)
 	}
 	spec.PolicyID = p.ID
 	return p.Rules().Prefill(policy.Subject{Catalog: s.Catalog, Spec: spec, Creator: actor.Name}), nil

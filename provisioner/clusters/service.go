@@ -48,7 +48,7 @@ type Service struct {
 	Catalog    compute.Catalog
 	Settings   Settings
 	IdleEngine time.Duration // without work, before a user's engine gives way to another's
-	MemoryMB   int           // the provider's capacity
+	Capacity   compute.Capacity
 	Agents     Agents
 	Archive    *logs.Archive
 	Recorder   *metrics.Recorder
@@ -84,7 +84,8 @@ type change struct {
 	cluster compute.Cluster
 	engines []compute.Engine // those that are new, or changed
 	events  []compute.Event
-	preview bool // its transaction only reads
+	remark  string // for the audit log, where no event tells of the change
+	preview bool   // its transaction only reads
 }
 
 // modify applies a change to a cluster that the actor may do this to, and logs it under a verb.
@@ -107,7 +108,7 @@ func (s *Service) modify(ctx context.Context, actor access.Actor, action access.
 }
 
 func (c *change) save(act *audit.Act) error {
-	told := []string{c.cluster.Title() + "."}
+	told := []string{strings.TrimSpace(c.cluster.Title() + ". " + c.remark)}
 	for _, event := range c.events {
 		told = append(told, event.Details.Message)
 	}

@@ -52,13 +52,16 @@ func (c *change) setSpec(draft compute.Draft) error {
 			return err
 		}
 	}
-	// Whoever changes what runs, or where its logs go, could get at the secrets; renaming or resizing cannot.
+	// Whoever changes what runs, or where its logs go, could get at the secrets and the scripts; renaming or resizing cannot.
 	_, unreadable, err := c.Vault.Collect(c.tx, c.Catalog.Blueprint(spec), c.actor)
-	if err != nil {
-		return err
+	_, unreadableScripts, scriptsErr := initScripts(c.tx, c.Catalog.Blueprint(spec), c.actor)
+	if unreadable = append(unreadable, unreadableScripts...); err != nil || scriptsErr != nil {
+		return errors.Join(err, scriptsErr)
 	}
 	if rebuilt || spec.ClusterLogConf.Destination() != before.ClusterLogConf.Destination() {
-		problems = append(problems, unreadable...)
+		for _, problem := range unreadable {
+			problems.Add(problem.Field, "%s", problem.Message)
+		}
 	}
 	if rebinds && len(unreadable) == 0 {
 		c.cluster.AuthorID = c.actor.ID

@@ -29,7 +29,7 @@ type Limits struct {
 
 // DefaultLimits keep the last 32 MiB of each log.
 func DefaultLimits() Limits {
-	return Limits{SegmentBytes: 4 << 20, Segments: 8, LogsPerNode: 40, EventLogBytes: 2 << 30}
+	return Limits{SegmentBytes: 4 << 20, Segments: 8, LogsPerNode: 70, EventLogBytes: 2 << 30}
 }
 
 // Archive is the folder of all logs.
@@ -46,7 +46,7 @@ type Ref struct {
 }
 
 var (
-	logName  = regexp.MustCompile(`^(stdout|stderr|log4j|master|worker|executor-\d{1,9}\.std(out|err))$`)
+	logName  = regexp.MustCompile(`^(stdout|stderr|log4j|master|worker|init-\d{1,2}-[\w-]{0,40}|executor-\d{1,9}\.std(out|err))$`)
 	nodeName = regexp.MustCompile(`^(driver|worker-\d{1,9})$`)
 )
 

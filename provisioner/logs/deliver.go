@@ -163,7 +163,7 @@ func (c *Courier) upload(ctx context.Context, engine compute.Engine, destination
 	return nil
 }
 
-// objectName follows Databricks' driver, executor and eventlog folders, with a folder in each for the run.
+// objectName follows Databricks' driver, executor, init_scripts and eventlog folders, with a folder in each for the run.
 func objectName(engine compute.Engine, ref Ref, s segment) string {
 	run := engine.CreatedAt.UTC().Format("20060102-150405-") + engine.ID
 	name := ref.Name
@@ -173,6 +173,8 @@ func objectName(engine compute.Engine, ref Ref, s segment) string {
 	switch {
 	case ref.isEventLog():
 		return path.Join(ref.ClusterID, "eventlog", run, name+".zstd")
+	case strings.HasPrefix(ref.Name, "init-"):
+		return path.Join(ref.ClusterID, "init_scripts", run, ref.Node, name)
 	case ref.Node == string(compute.Driver):
 		return path.Join(ref.ClusterID, "driver", run, name)
 	default:

@@ -32,6 +32,8 @@ type Listener struct {
 	Sampled  func(Peer, Sample)
 	Logged   func(Peer, Chunk) error
 	EventLog func(Peer) (io.ReadCloser, error)
+	Content  func(digest string) (io.ReadCloser, error)
+	Built    func(ctx context.Context, installer Peer, outcome Outcome, archive io.Reader) error
 }
 
 // Hub holds the agents' connections. What it knows lives in memory: after a restart, agents dial
@@ -209,7 +211,10 @@ func (h *Hub) serve(ctx context.Context, conn net.Conn, listener Listener) error
 		listener.Changed(current())
 	}()
 	go h.sendAssignments(a, session, control, reassigned)
-	go serveStreams(session, current, listener)
+	go streams{listener, current, func(digest string) bool {
+		assignment, _ := h.assignment(a)
+		return assignment.Names(digest)
+	}}.serve(ctx, session)
 
 	for {
 		var update Update

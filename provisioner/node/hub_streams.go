@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,39 +13,65 @@ import (
 	"stoker/internal/compute"
 )
 
-// serveStreams serves the streams that an agent opens. It needs only one at a time, so it gets no more.
-func serveStreams(session *yamux.Session, current func() Peer, listener Listener) {
+// streams serves the streams that one agent opens.
+type streams struct {
+	Listener
+	current func() Peer
+	needs   func(digest string) bool
+}
+
+// serve takes them one at a time, since an agent needs no more.
+func (s streams) serve(ctx context.Context, session *yamux.Session) {
 	for {
 		stream, err := session.AcceptStream()
 		if err != nil {
 			return
 		}
-		peer := current()
-		if err := serveStream(stream, peer, listener); err != nil && !errors.Is(err, io.EOF) && !session.IsClosed() {
+		peer := s.current()
+		if err := s.serveOne(ctx, stream, peer); err != nil && !errors.Is(err, io.EOF) && !session.IsClosed() {
 			slog.Warn("serve an agent's stream", "node", peer.ID, "error", err)
 		}
 		stream.Close()
 	}
 }
 
-func serveStream(stream io.ReadWriter, peer Peer, listener Listener) error {
+func (s streams) serveOne(ctx context.Context, stream io.ReadWriter, peer Peer) error {
+	send := func(content io.ReadCloser, err error) error {
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		_, err = io.Copy(stream, content)
+		return err
+	}
 	header, err := ReadHeader(stream)
 	switch {
 	case err != nil:
 		return err
-	case header.Purpose == Files && peer.Role != compute.History:
-		return receiveFiles(newStream(stream, maxFromAgent), peer, listener)
+	case header.Purpose == Files && peer.Role.InEngine():
+		return receiveFiles(newStream(stream, maxFromAgent), peer, s.Listener)
 	case header.Purpose == EventLog && peer.Role == compute.History:
-		log, err := listener.EventLog(peer)
-		if err != nil {
-			return err
-		}
-		defer log.Close()
-		_, err = io.Copy(stream, log)
-		return err
+		return send(s.EventLog(peer))
+	case header.Purpose == Download && s.needs(header.Digest):
+		return send(s.Content(header.Digest))
+	case header.Purpose == Built && peer.Role == compute.Installer:
+		return s.receiveBundle(ctx, stream, peer)
 	default:
-		return fmt.Errorf("a %s node has no use for a %.20q stream", peer.Role, header.Purpose)
+		return fmt.Errorf("a %s node has no use for this %.20q stream", peer.Role, header.Purpose)
 	}
+}
+
+func (s streams) receiveBundle(ctx context.Context, stream io.ReadWriter, peer Peer) error {
+	var outcome Outcome
+	decoder := json.NewDecoder(io.LimitReader(stream, maxFromAgent))
+	if err := decoder.Decode(&outcome); err != nil {
+		return err
+	}
+	archive := io.LimitReader(io.MultiReader(decoder.Buffered(), stream), min(outcome.Size, MaxBundle))
+	if err := s.Built(ctx, peer, outcome, archive); err != nil {
+		return err
+	}
+	return newStream(stream, maxFromAgent).Send(Receipt{})
 }
 
 func receiveFiles(stream *Stream, peer Peer, listener Listener) error {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
-
-	"stoker/internal/compute"
 )
 
 // An agent dials the server and runs yamux over the connection. Each stream starts with a Header,
@@ -39,6 +37,8 @@ const (
 	Control  Purpose = "control"   // Updates up, Assignments down; first on every connection
 	Files    Purpose = "files"     // Chunks up, Receipts down
 	EventLog Purpose = "event-log" // the engine's event log down, as raw bytes
+	Download Purpose = "download"  // a content that the assignment names down, as raw bytes
+	Built    Purpose = "built"     // an Outcome up, then its archive as raw bytes; a Receipt down
 	Tunnel   Purpose = "tunnel"    // raw bytes to and from a port
 )
 
@@ -48,6 +48,7 @@ type Header struct {
 	NodeID  string  `json:"node_id,omitempty"`
 	Secret  string  `json:"secret,omitempty"`
 	Port    Port    `json:"port,omitempty"`
+	Digest  string  `json:"digest,omitempty"`
 }
 
 // Port names one of Spark's ports that the server may reach.
@@ -58,74 +59,6 @@ const (
 	ConnectPort Port = "connect"
 	UIPort      Port = "ui"
 )
-
-// Order is what an agent should be doing with its processes.
-type Order string
-
-// The orders.
-const (
-	Run   Order = "run"
-	Drain Order = "drain"
-	Stop  Order = "stop"
-)
-
-// Assignment is everything that an agent needs to know.
-type Assignment struct {
-	Order      Order                `json:"order"`
-	Role       compute.Role         `json:"role"`
-	Name       string               `json:"name"`
-	Type       compute.NodeType     `json:"type"`
-	ClusterID  string               `json:"cluster_id"`
-	EngineID   string               `json:"engine_id"`
-	Blueprint  compute.Blueprint    `json:"blueprint"`
-	Secrets    compute.Secrets      `json:"secrets"`
-	Runtime    compute.Installation `json:"runtime"`
-	Revealed   compute.Settings     `json:"revealed,omitempty"` // the values of the secrets that the blueprint names
-	Master     string               `json:"master,omitempty"`   // host:port; a worker waits for it
-	Autoscales bool                 `json:"autoscales"`         // so the driver node reports its tasks
-	// Standby says that the engine has no cluster yet, so its logs wait on the node and nothing is measured.
-	Standby bool `json:"standby"`
-	WarmUp  bool `json:"warm_up"` // a standby's workers are all there
-	Yield   bool `json:"yield"`   // others need the cores more
-	Watched bool `json:"watched"` // somebody is looking at the metrics
-}
-
-// Report is everything that an agent knows about its node. It is believed about that node alone.
-type Report struct {
-	Address string `json:"address"`
-	Master  string `json:"master,omitempty"` // from the driver node
-	AppID   string `json:"app_id,omitempty"` // from a history node
-
-	Listening    bool `json:"listening"`    // the driver's port is open, or the worker has joined the master
-	Ready        bool `json:"ready"`        // the driver has answered a query, or the executors have registered
-	Unresponsive bool `json:"unresponsive"` // the driver has stopped answering
-	Busy         bool `json:"busy"`         // a query or a stream is running
-	Tasks        int  `json:"tasks"`        // running or pending
-	Warm         bool `json:"warm"`         // the driver has run the warm-up
-	Adopted      bool `json:"adopted"`      // a standby's driver has been claimed, and accepts its cluster's session settings
-	Drained      bool `json:"drained"`
-	Stopped      bool `json:"stopped"`
-
-	// Failure stays set until the node is destroyed, so the server cannot miss it.
-	Failure *compute.Termination `json:"failure,omitempty"`
-	// Incidents are the latest of the IncidentCount troubles that the node survived.
-	Incidents     []string `json:"incidents,omitempty"`
-	IncidentCount int      `json:"incident_count"`
-}
-
-// Sample is one measurement by an agent.
-type Sample struct {
-	Address string         `json:"address"`
-	Own     compute.Values `json:"own"`
-	// ByAddress is what Spark's driver says of each node. Only the driver node's is used.
-	ByAddress map[string]compute.Values `json:"by_address,omitempty"`
-}
-
-// Update is a message from an agent.
-type Update struct {
-	Report *Report `json:"report,omitempty"`
-	Sample *Sample `json:"sample,omitempty"`
-}
 
 // Contact is the server's knowledge of an agent.
 type Contact struct {

@@ -63,7 +63,11 @@ func (p *planner) need(e *Engine) int {
 // scaleUp grows as far as the free memory and the pool allow.
 func (p *planner) scaleUp(engines []*Engine, to, tasks int) {
 	c, blueprint := &p.Cluster, engines[0].Blueprint
-	fitting := (p.freeMB - blueprint.Footprint(len(engines), 0).MemoryMB) / blueprint.Worker.MemoryMB
+	drivers := blueprint.Footprint(len(engines), 0)
+	fitting := (p.free.MemoryMB - drivers.MemoryMB) / blueprint.Worker.MemoryMB
+	if blueprint.Worker.GPUs > 0 {
+		fitting = min(fitting, (p.free.GPUs-drivers.GPUs)/blueprint.Worker.GPUs)
+	}
 	if room, limited := p.pools[blueprint.WorkerPool]; limited && blueprint.DriverPool == blueprint.WorkerPool {
 		fitting = min(fitting, room.ForCluster-len(engines))
 	} else if limited {
@@ -75,7 +79,7 @@ func (p *planner) scaleUp(engines []*Engine, to, tasks int) {
 		c.Scaling.Stuck = true
 		p.record(compute.EventAutoscalingFailed, compute.Details{
 			CurrentWorkers: new(c.Workers()), TargetWorkers: &to,
-			Message: "Tasks are waiting, but another worker does not fit in the free memory, or in the pool. The cluster grows once one does.",
+			Message: "Tasks are waiting, but another worker does not fit in the free memory or GPUs, or in the pool. The cluster grows once one does.",
 		})
 	}
 }

@@ -16,7 +16,7 @@ func (p *planner) history(e *Engine) {
 	}
 	server := e.find(compute.History)
 	if server != nil && server.Phase.Wanted() {
-		if failure := p.failure(server); failure != nil {
+		if failure := p.failure(e, server); failure != nil {
 			e.HistoryUntil, e.HistoryFailure = time.Time{}, failure
 		}
 		if e.HistoryUntil.IsZero() {
@@ -28,7 +28,7 @@ func (p *planner) history(e *Engine) {
 		return
 	}
 	// The run's own installation may have been upgraded away since.
-	switch runtime := p.runtime(e.Blueprint.Runtime); {
+	switch runtime := p.runtime(compute.Edition{Runtime: e.Blueprint.Runtime}); {
 	case runtime.Err != nil:
 		e.HistoryUntil = time.Time{}
 		e.HistoryFailure = compute.Because(compute.RuntimeUnavailable, "The runtime could not be installed.").With(runtime.Err.Error())

@@ -16,7 +16,7 @@ func (p *planner) heardFrom(engines []*Engine) bool {
 
 // checkInactivity terminates a cluster that has had no work for as long as its spec allows.
 func (p *planner) checkInactivity(engines []*Engine) {
-	c, busy := &p.Cluster, false
+	c, busy := &p.Cluster, p.librariesUnderWay()
 	for _, e := range engines {
 		if busy = busy || e.Busy; e.ActiveAt.After(c.ActiveAt) {
 			c.ActiveAt = e.ActiveAt

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"stoker/internal/compute"
@@ -26,6 +27,11 @@ func (e *Engine) find(role compute.Role) *compute.Node {
 		}
 	}
 	return nil
+}
+
+// begun reports whether the engine has ever had a driver.
+func (e *Engine) begun() bool {
+	return slices.ContainsFunc(e.Nodes, func(n compute.Node) bool { return n.Role == compute.Driver })
 }
 
 func (e *Engine) count(matches func(*compute.Node) bool) (count int) {
@@ -103,7 +109,10 @@ func (p *planner) observe(n *compute.Node) {
 
 	unseen := min(report.IncidentCount-n.Incidents, len(report.Incidents))
 	for _, incident := range report.Incidents[len(report.Incidents)-max(0, unseen):] {
-		p.record(compute.EventSparkException, compute.Details{NodeID: n.ID, Message: "On " + n.Name() + ", " + incident})
+		if !slices.Contains([]compute.EventType{compute.EventExpandedDisk, compute.EventDidNotExpandDisk, compute.EventFailedToExpandDisk}, incident.Type) {
+			incident.Type = compute.EventSparkException
+		}
+		p.record(incident.Type, compute.Details{NodeID: n.ID, Message: "On " + n.Name() + ", " + incident.Message})
 	}
 	n.Incidents = max(n.Incidents, report.IncidentCount)
 
@@ -144,7 +153,7 @@ func (p *planner) overdue(from time.Time, limit time.Duration) bool {
 }
 
 // failure returns what is wrong with a node that should be running, or nil.
-func (p *planner) failure(n *compute.Node) *compute.Termination {
+func (p *planner) failure(e *Engine, n *compute.Node) *compute.Termination {
 	sighting := p.sighted[n.ID]
 	switch {
 	case sighting.LaunchError != nil:
@@ -163,9 +172,9 @@ func (p *planner) failure(n *compute.Node) *compute.Termination {
 	case !sighting.Connected && p.passed(p.now.Add(p.limits.Silence-sighting.Silence)):
 		return compute.Because(compute.CommunicationLost,
 			"The %s node has been silent for %s. Its host may be overloaded.", n.Name(), compute.Period(p.limits.Silence))
-	case n.Phase == compute.Launched && p.overdue(n.CreatedAt, p.limits.Start):
+	case n.Phase == compute.Launched && p.overdue(n.CreatedAt, p.startLimit(e)):
 		return compute.Because(compute.StartTimeout, "The %s node was not ready within %s: %s. Its logs show how far it got.",
-			n.Name(), compute.Period(p.limits.Start), stuckAt(n))
+			n.Name(), compute.Period(p.startLimit(e)), stuckAt(n))
 	}
 	return nil
 }

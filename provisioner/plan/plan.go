@@ -14,6 +14,8 @@ import (
 // Limits are the planner's deadlines.
 type Limits struct {
 	Start        time.Duration // from a node's creation until it is ready
+	Script       time.Duration // and on top of that, for each of its init scripts
+	Install      time.Duration // to build a bundle of libraries
 	Silence      time.Duration // without an agent's connection, before its node is lost
 	Unresponsive time.Duration // without an answer from the driver, before the cluster ends
 	Drain        time.Duration // for a worker to finish its tasks and hand over its data
@@ -26,6 +28,8 @@ type Limits struct {
 func DefaultLimits() Limits {
 	return Limits{
 		Start:        10 * time.Minute,
+		Script:       10 * time.Minute,
+		Install:      30 * time.Minute,
 		Silence:      2 * time.Minute,
 		Unresponsive: 10 * time.Minute,
 		Drain:        time.Hour,
@@ -40,14 +44,16 @@ type Snapshot struct {
 	Now     time.Time
 	Since   time.Time // when this server started
 	Limits  Limits
-	FreeMB  int                 // the provider's memory, less what other clusters hold
+	Free    compute.Capacity    // the provider's, less what other clusters hold
 	Pools   map[string]PoolRoom // the cluster's, by id
 	Crowded bool                // users' work wants the cores that this standby would start on
 	Cluster compute.Cluster
 	Engines []Engine // those that have nodes, or may need some
 	Sighted map[string]Sighting
 	// Runtime says how the installation of a runtime stands.
-	Runtime func(key string) compute.RuntimeStatus
+	Runtime func(compute.Edition) compute.RuntimeStatus
+	// Bundle returns what last came of a recipe, which is zero if nothing has.
+	Bundle func(recipe string) compute.Bundle
 }
 
 // Engine is an engine with every node that it has or had.
@@ -98,21 +104,24 @@ type planner struct {
 	now, since time.Time
 	limits     Limits
 	pools      map[string]PoolRoom
-	freeMB     int
+	free       compute.Capacity
 	crowded    bool
 	sighted    map[string]Sighting
-	runtime    func(key string) compute.RuntimeStatus
+	runtime    func(compute.Edition) compute.RuntimeStatus
+	bundle     func(recipe string) compute.Bundle
 }
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, freeMB: s.FreeMB, crowded: s.Crowded, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, bundle: s.Bundle, crowded: s.Crowded, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
+	p.Cluster.Software.Libraries = slices.Clone(s.Cluster.Software.Libraries)
 
 	for i := range p.Engines {
 		e := &p.Engines[i]
 		e.Nodes = slices.Clone(e.Nodes)
 		for n := range e.nodes() {
+			p.followScripts(e, n)
 			p.observe(n)
 		}
 	}
@@ -150,36 +159,14 @@ func (p *planner) act(e *Engine) {
 			continue
 		}
 		if n.Phase == compute.Requested {
-			p.Launch = append(p.Launch, node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID})
+			request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID}
+			if !n.Role.InEngine() {
+				request.Volume = n.ID
+			}
+			p.Launch = append(p.Launch, request)
 		}
 		p.Assignments[n.ID] = p.assignment(e, n)
 	}
-}
-
-func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
-	assignment := node.Assignment{
-		Order: node.Run, Role: n.Role, Name: n.Name(), Type: n.Type,
-		ClusterID: e.ClusterID, EngineID: e.ID, Secrets: e.Secrets, Runtime: *e.Runtime,
-	}
-	if n.Role == compute.History {
-		return assignment
-	}
-	assignment.Yield = p.yields(e)
-	assignment.Blueprint, assignment.Autoscales = e.Blueprint, p.Cluster.Spec.Autoscale != nil
-	if assignment.Standby = p.Cluster.Source == compute.FromPool; assignment.Standby {
-		assignment.WarmUp = e.count(workerIn(compute.Ready)) == p.Cluster.Workers()
-	}
-	if driver := e.find(compute.Driver); n.Role == compute.Worker && driver != nil {
-		assignment.Master = p.report(driver).Master
-	}
-	switch n.Phase {
-	case compute.Draining:
-		assignment.Order = node.Drain
-	case compute.Stopping:
-		assignment.Order = node.Stop
-	default:
-	}
-	return assignment
 }
 
 // passed reports whether a deadline has come, and asks to be woken for one that has not.

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"stoker/internal/compute"
@@ -23,7 +21,7 @@ func (p *planner) serving() (engines []*Engine) {
 func (p *planner) serve() {
 	engines := p.serving()
 	for _, e := range engines {
-		if len(e.Nodes) == 0 && !p.begin(e) {
+		if !e.begun() && !p.begin(e) {
 			if len(p.serving()) <= 1 {
 				return
 			}
@@ -45,6 +43,8 @@ func (p *planner) serve() {
 		return
 	}
 	engines = p.serving()
+	p.resolve(engines[0])
+	p.deliver(engines)
 	p.autoscale(engines)
 	p.divide(engines)
 	p.settle(engines)
@@ -61,7 +61,7 @@ func (p *planner) begin(e *Engine) bool {
 		e.Runtime = new(compute.Installation)
 	}
 	if e.Runtime == nil {
-		runtime := p.runtime(e.Blueprint.Runtime)
+		runtime := p.runtime(e.Blueprint.Edition())
 		if runtime.Err != nil {
 			p.terminate(compute.Because(compute.RuntimeUnavailable,
 				"Runtime %s could not be installed. Mend the cause, then start the cluster to try again.", e.Blueprint.Runtime).With(runtime.Err.Error()))
@@ -71,6 +71,10 @@ func (p *planner) begin(e *Engine) bool {
 			p.Cluster.StateMessage = "Installing the runtime: " + runtime.Progress
 			return false
 		}
+	}
+	if e.ID == p.Cluster.EngineID && !p.resolve(e) {
+		p.Cluster.StateMessage = "Resolving libraries"
+		return false
 	}
 	if !p.take(e.Blueprint.DriverPool) {
 		p.Cluster.StateMessage = "Waiting for the pool's other nodes to stop"
@@ -105,7 +109,7 @@ const redialGrace = 5 * time.Second
 
 func (p *planner) checkDriver(e *Engine) {
 	driver := e.find(compute.Driver)
-	if failure := p.failure(driver); failure != nil && (failure.Code != compute.StartTimeout || !p.awaitsWorkers(e, driver)) {
+	if failure := p.failure(e, driver); failure != nil && (failure.Code != compute.StartTimeout || !p.awaitsWorkers(e, driver)) {
 		p.fail(e, failure)
 		return
 	}
@@ -126,69 +130,6 @@ func (p *planner) checkDriver(e *Engine) {
 		p.fail(e, compute.Because(compute.DriverUnresponsive,
 			"The driver did not answer for %s. That is most often a full heap: choose a driver type with more memory, or collect less data.",
 			compute.Period(p.limits.Unresponsive)))
-	}
-}
-
-// settle sets the cluster's state from its nodes.
-func (p *planner) settle(engines []*Engine) {
-	c, target := &p.Cluster, p.Cluster.Workers()
-	var wanted, draining, readyDrivers int
-	var waiting []string
-	c.ReadyWorkers, c.Footprint = 0, engines[0].Blueprint.Footprint(len(engines), target)
-	for _, e := range engines {
-		c.ReadyWorkers += e.count(workerIn(compute.Ready))
-		wanted, draining = wanted+e.count(wantedWorker), draining+e.count(workerIn(compute.Draining))
-		if e.find(compute.Driver).Phase == compute.Ready {
-			if readyDrivers++; e.ReadyAt.IsZero() && c.State.Serving() {
-				e.ReadyAt = p.now
-			}
-		}
-		if e.Waiting {
-			waiting = append(waiting, e.User)
-		}
-	}
-	size := compute.Details{CurrentWorkers: new(c.ReadyWorkers), TargetWorkers: &target}
-	progress := fmt.Sprintf("%d of %s ready", c.ReadyWorkers, compute.Plural(target, "worker"))
-
-	switch first := engines[0]; {
-	case c.State.Starting() && readyDrivers == 0:
-		c.StateMessage = "Starting Spark"
-	case c.State.Starting() && c.ReadyWorkers < target:
-		c.StateMessage = "Starting executors: " + progress
-	case c.State.Starting() && c.Source == compute.FromPool && !p.report(first.find(compute.Driver)).Warm:
-		c.StateMessage = "Warming up"
-	case c.State.Starting() && first.Claimed && len(first.Blueprint.SessionSettings()) > 0 && !p.report(first.find(compute.Driver)).Adopted:
-		c.StateMessage = "Applying the settings"
-	case c.State.Starting():
-		c.State, c.StateMessage, first.ReadyAt, first.ActiveAt = compute.Running, "", p.now, p.now
-		size.Message = fmt.Sprintf("Ready in %.1f s, %s.", p.now.Sub(first.CreatedAt).Seconds(), compute.Shape(target))
-		if first.Claimed {
-			size.Message += " It claimed a standby."
-		} else if first.Miss != "" {
-			size.Message += " It got no standby: " + first.Miss + "."
-		}
-		p.record(compute.EventRunning, size)
-	case wanted > c.ReadyWorkers || c.ReadyWorkers == 0 && target > 0 && draining == 0:
-		c.State, c.StateMessage = compute.Resizing, "Adding workers: "+progress
-	case draining > 0:
-		c.State, c.StateMessage = compute.Resizing, "Waiting for "+compute.Plural(draining, "worker")+" to finish tasks and hand over data"
-	case len(waiting) > 0 && readyDrivers > 0:
-		c.State, c.StateMessage = compute.Running, "Every worker is busy with other users' work. Waiting for one: "+strings.Join(waiting, ", ")
-	case readyDrivers < len(engines):
-		c.State, c.StateMessage = compute.Resizing, "Starting a driver for another user"
-	case c.ReadyWorkers < target && !slices.ContainsFunc(engines, func(e *Engine) bool { return len(e.WorkerFaults) >= maxFaults }):
-		c.State, c.StateMessage = compute.Resizing, "Waiting for room for more workers: "+progress
-	case c.ReadyWorkers < target:
-		c.State, c.StateMessage = compute.Running, progress+". New workers keep failing; Stoker will try again."
-	case c.State == compute.Resizing:
-		c.State, c.StateMessage = compute.Running, ""
-		size.Message = "Running " + compute.Shape(target) + "."
-		p.record(compute.EventUpsizeCompleted, size)
-	default:
-		c.StateMessage = ""
-	}
-	if slices.ContainsFunc(engines, func(e *Engine) bool { return !e.UnresponsiveAt.IsZero() }) {
-		c.StateMessage = "The driver is not responding"
 	}
 }
 

@@ -23,12 +23,12 @@ func (p *planner) checkWorkers(e *Engine) {
 			continue
 		}
 		if n.Phase == compute.Draining {
-			p.checkDrain(n)
+			p.checkDrain(e, n)
 		}
 		if !n.Phase.Wanted() {
 			continue
 		}
-		failure := p.failure(n)
+		failure := p.failure(e, n)
 		if failure == nil {
 			continue
 		}
@@ -48,7 +48,7 @@ func (p *planner) checkWorkers(e *Engine) {
 		return
 	}
 	hopeless := len(e.WorkerFaults) >= maxFaults
-	if p.Cluster.State.Starting() && (hopeless || lastFault.Code == compute.StartTimeout) ||
+	if p.Cluster.State.Starting() && (hopeless || lastFault.Code == compute.StartTimeout || failedInScript(lastFault)) ||
 		hopeless && e.count(workerIn(compute.Ready))+e.count(workerIn(compute.Draining)) == 0 {
 		p.fail(e, lastFault)
 	}
@@ -58,11 +58,11 @@ func (p *planner) recentFaults(e *Engine) []time.Time {
 	return slices.DeleteFunc(slices.Clone(e.WorkerFaults), func(at time.Time) bool { return p.now.Sub(at) > faultWindow })
 }
 
-func (p *planner) checkDrain(n *compute.Node) {
+func (p *planner) checkDrain(e *Engine, n *compute.Node) {
 	outcome := " has handed over its data and left."
 	switch {
 	case p.report(n).Drained:
-	case p.failure(n) != nil:
+	case p.failure(e, n) != nil:
 		outcome = " failed while it was draining. Spark recomputes what it held."
 	case p.overdue(n.PhaseAt, p.drainLimit()):
 		outcome = " did not finish draining within " + compute.Period(p.drainLimit()) + ". Spark reruns its tasks elsewhere."

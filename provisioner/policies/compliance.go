@@ -2,6 +2,7 @@ package policies
 
 import (
 	"context"
+	"fmt"
 	"math"
 
 	"stoker/internal/access"
@@ -77,8 +78,10 @@ func (s *Service) PreviewEdit(ctx context.Context, actor access.Actor, id string
 // Warnings points out what is well formed in a policy, but cannot do what its author meant.
 func Warnings(catalog compute.Catalog, p policy.Policy) fault.Problems {
 	warnings := p.Rules().Warnings(catalog)
-	if len(p.Libraries) > 0 {
-		warnings.Add("libraries", "Stoker keeps these, but does not install libraries on clusters")
+	for i, library := range p.Libraries {
+		if why := library.Impossible(); why != "" {
+			warnings.Add(fmt.Sprint("libraries.", i), "%s", why)
+		}
 	}
 	return warnings
 }

@@ -4,7 +4,6 @@ package policies
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -52,7 +51,7 @@ type Draft struct {
 	Definition          string
 	FamilyID, Overrides string
 	MaxClustersPerUser  *int
-	Libraries           []json.RawMessage
+	Libraries           []compute.Library
 	// Version, unless zero, is the one that the editor saw.
 	Version  int
 	Problems fault.Problems // what could not be read
@@ -68,7 +67,7 @@ func revise(tx *store.Tx, p *policy.Policy, d Draft) error {
 	if d.Version != 0 && d.Version != p.Version {
 		return fault.New(fault.Conflict, "Somebody else changed this policy while you were editing it. Open it again to see their version.")
 	}
-	problems := slices.Clone(d.Problems)
+	problems := slices.Concat(d.Problems, compute.ValidateLibraries(d.Libraries))
 	if d.Name = strings.TrimSpace(d.Name); d.Name == "" || utf8.RuneCountInString(d.Name) > maxNameLength || strings.ContainsFunc(d.Name, unicode.IsControl) {
 		problems.Add("name", "must be one line of 1 to %d characters", maxNameLength)
 	}

@@ -103,6 +103,7 @@ func (k *Keeper) minimumMB(p compute.Pool) int {
 
 func add(tx *store.Tx, p compute.Pool, id string, model compute.Standby) error {
 	engine := compute.NewEngine(id, model.Blueprint, tx.Now)
+	engine.Scripts = model.Scripts
 	return errors.Join(tx.SaveCluster(compute.Cluster{
 		ID: id, Spec: model.Spec, Source: compute.FromPool, CreatorID: p.CreatorID, State: compute.Pending, EngineID: engine.ID,
 		Footprint: model.Footprint, CreatedAt: tx.Now, StartedAt: tx.Now,

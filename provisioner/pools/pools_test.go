@@ -120,7 +120,7 @@ func TestStandbysGiveWayAndAFullPoolRefuses(t *testing.T) {
 		large := p.Running(`{"num_workers": 30}`)
 		require.Equal(t, 1, p.idleAfter(time.Minute), "a plain node is all that fits")
 		require.NoError(t, p.Clusters.Terminate(t.Context(), p.Admin, large.ID))
-		require.Equal(t, 3, p.idleAfter(2*time.Second))
+		require.Equal(t, 4, p.idleAfter(time.Second), "and it stays as a spare")
 
 		require.ErrorContains(t, p.create(p.User("user", access.CreateClusters), `"num_workers": 1`), "may not use it")
 		require.ErrorContains(t, p.create(p.Admin, `"autoscale": {"max_workers": 4}`), "holds at most 4 nodes")

@@ -257,7 +257,7 @@ func TestStrayNodeIsSwept(t *testing.T) {
 
 type brokenRuntime struct{ sim.Runtimes }
 
-func (brokenRuntime) Require(string, time.Time) compute.RuntimeStatus {
+func (brokenRuntime) Require(compute.Edition, time.Time) compute.RuntimeStatus {
 	return compute.RuntimeStatus{Err: errors.New("the index is down")}
 }
 

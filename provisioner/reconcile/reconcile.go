@@ -24,7 +24,7 @@ import (
 type Runtimes interface {
 	// Require starts an installation unless one is done or under way. It reports a failed one only
 	// to those who have waited since before it failed.
-	Require(key string, waitingSince time.Time) compute.RuntimeStatus
+	Require(edition compute.Edition, waitingSince time.Time) compute.RuntimeStatus
 	// Changes signals each step of an installation.
 	Changes() (changed <-chan struct{}, cancel func())
 }
@@ -89,7 +89,16 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 			}
 			before.Sighted[n.ID] = sighting
 		}
-		next = plan.Next(before)
+		before.Bundle = func(recipe string) compute.Bundle {
+			bundle, readErr := tx.Bundle(recipe)
+			if !errors.Is(readErr, store.ErrNotFound) {
+				err = errors.Join(err, readErr)
+			}
+			return bundle
+		}
+		if next = plan.Next(before); err != nil {
+			return err
+		}
 		return save(tx, before, next)
 	})
 	if err != nil {
@@ -106,67 +115,6 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 		slog.Info("cluster "+string(next.Cluster.State), "cluster", clusterID, "name", next.Cluster.Title(), "message", next.Cluster.StateMessage)
 	}
 	return next, nil
-}
-
-func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, error) {
-	cluster, err := tx.Cluster(clusterID)
-	if err != nil {
-		return plan.Snapshot{}, err
-	}
-	s := plan.Snapshot{Now: tx.Now, Since: r.StartedAt, Limits: r.Limits, Cluster: cluster, Sighted: map[string]plan.Sighting{}}
-	s.Runtime = func(key string) compute.RuntimeStatus { return r.Runtimes.Require(key, cluster.StartedAt) }
-	if cluster.Spec.Autoscale != nil {
-		reserved, err := tx.ReservedMB(clusterID)
-		if s.FreeMB = r.Provider.Capacity().MemoryMB - reserved; err != nil {
-			return s, err
-		}
-	}
-	if cores := r.Provider.Capacity().SharedCores; cores > 0 && cluster.Source == compute.FromPool && cluster.State.Starting() {
-		working, err := tx.WorkingCores(tx.Now.Add(-plan.WorkLingers))
-		if s.Crowded = working > 0 && working+cluster.Footprint.Cores > cores; err != nil {
-			return s, err
-		}
-	}
-	if s.Pools, err = poolRooms(tx, cluster); err != nil {
-		return s, err
-	}
-	engines, err := tx.UnsettledEngines(clusterID)
-	if err != nil {
-		return s, err
-	}
-	for _, engine := range engines {
-		e := plan.Engine{Engine: engine}
-		if e.Nodes, err = tx.Nodes(e.ID); err == nil && e.UserID != 0 && e.Serves(cluster) {
-			e.Standing, err = r.Standing(tx, cluster, engine)
-		}
-		if err != nil {
-			return s, err
-		}
-		s.Engines = append(s.Engines, e)
-	}
-	return s, nil
-}
-
-// poolRooms says what a cluster's pools allow. One that has been deleted replaces lost nodes, and adds none.
-func poolRooms(tx *store.Tx, cluster compute.Cluster) (map[string]plan.PoolRoom, error) {
-	rooms := map[string]plan.PoolRoom{}
-	for _, id := range []string{cluster.Spec.InstancePoolID, cluster.Spec.DriverInstancePoolID} {
-		if id == "" {
-			continue
-		}
-		pool, err := tx.Pool(id)
-		if errors.Is(err, store.ErrNotFound) {
-			rooms[id] = plan.PoolRoom{Now: cluster.Footprint.Nodes}
-			continue
-		}
-		live, liveErr := tx.LiveNodes(id)
-		reserved, reservedErr := tx.ReservedNodes(id, cluster.ID)
-		if err := errors.Join(err, liveErr, reservedErr); err != nil {
-			return nil, err
-		}
-		rooms[id] = plan.PoolRoom{Now: pool.Room(live), ForCluster: pool.Room(reserved)}
-	}
-	return rooms, nil
 }
 
 // save writes the rows that the plan changed, and no others: every write wakes the open pages.
@@ -200,7 +148,7 @@ func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map
 		}
 		for _, n := range engine.Nodes {
 			if assignment, has := next.Assignments[n.ID]; has {
-				if n.Role != compute.History {
+				if n.Role.InEngine() {
 					assignment.Revealed = revealed
 				}
 				r.Agents.Assign(n.ID, assignment)

@@ -4,6 +4,7 @@ package rig
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"stoker/provisioner/permissions"
 	"stoker/provisioner/plan"
 	"stoker/provisioner/pools"
+	"stoker/provisioner/workspace"
 )
 
 // Rig is a running service.
@@ -114,6 +116,13 @@ func (r *Rig) Pool(spec string) string {
 	id, err := r.Pools.Create(r.t.Context(), r.Admin, draft)
 	require.NoError(r.t, err)
 	return id
+}
+
+// Write saves a workspace file.
+func (r *Rig) Write(actor access.Actor, path, content string) {
+	r.t.Helper()
+	_, err := r.Workspace.Write(r.t.Context(), actor, workspace.Upload{Path: path, Content: strings.NewReader(content), Format: "RAW", Overwrite: true})
+	require.NoError(r.t, err)
 }
 
 // Running creates a cluster and waits for it.

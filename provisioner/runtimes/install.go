@@ -3,88 +3,83 @@ package runtimes
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"stoker/internal/compute"
-	"stoker/provisioner/spark"
 )
 
 // Installer installs runtimes into a cache directory.
 type Installer struct {
-	CacheDir string
-	Python   string // a command; python3 if empty
-	JavaHome string // found if empty
+	CacheDir     string
+	Python       string // a command; python3 if empty
+	JavaHome     string // found if empty
+	Custom       []Custom
+	Repositories compute.Repositories
+
+	found atomic.Pointer[python] // asking Python about itself takes a while
 }
 
-// layout is where one runtime goes on this host.
-type layout struct {
-	definition
-	python      python
-	java        java
-	packagesDir string // a virtual environment
-	jvmDir      string // Spark as it is launched, with its class archives
+// DefaultRepositories are the public ones.
+func DefaultRepositories() compute.Repositories {
+	return compute.Repositories{PyPI: "https://pypi.org/simple", Maven: "https://repo.maven.apache.org/maven2"}
 }
 
-func (i Installer) layout(ctx context.Context, key string) (l layout, err error) {
-	if l.definition, err = find(key); err != nil {
-		return l, err
+func (i *Installer) definitions() []definition {
+	all := builtIn()
+	for _, custom := range i.Custom {
+		all = append(all, custom.define())
 	}
-	var pythonErr, javaErr error
-	l.python, pythonErr = findPython(ctx, cmp.Or(i.Python, "python3"))
-	l.java, javaErr = findJava(i.JavaHome)
-	l.packagesDir = filepath.Join(i.CacheDir, "runtimes", key, "packages-"+fingerprint(l.requirements, l.python.Executable, l.python.Version))
-	l.jvmDir = filepath.Join(i.CacheDir, "runtimes", key, "jvm-"+fingerprint(l.packagesDir, l.java.identity, spark.TuningRevision))
-	return l, errors.Join(pythonErr, javaErr)
+	return all
 }
 
-func fingerprint(parts ...string) string {
-	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
-}
-
-// pyspark returns the folder of Spark as its makers ship it.
-func (l layout) pyspark() string {
-	return filepath.Join(l.packagesDir, "lib", "python"+l.python.Version, "site-packages", "pyspark")
-}
-
-func (l layout) installation() *compute.Installation {
-	return &compute.Installation{
-		SparkHome: l.jvmDir,
-		Python:    filepath.Join(l.packagesDir, "bin", "python"),
-		JavaHome:  l.java.home,
-		Mounts:    []string{l.python.Prefix, l.java.home, l.packagesDir, l.jvmDir},
+func (i *Installer) python(ctx context.Context) (python, error) {
+	if found := i.found.Load(); found != nil {
+		return *found, nil
 	}
+	found, err := findPython(ctx, cmp.Or(i.Python, "python3"))
+	if err == nil {
+		i.found.Store(&found)
+	}
+	return found, err
+}
+
+// Catalog lists the runtimes, the default first.
+func (i *Installer) Catalog(ctx context.Context) []compute.Runtime {
+	python, _ := i.python(ctx) // an installation says what is wrong with it
+	runtimes := runtimesOf(i.definitions())
+	for r := range runtimes {
+		runtimes[r].Python = python.Version
+	}
+	return runtimes
 }
 
 // Installed returns a runtime's installation, or nil if it has none.
-func (i Installer) Installed(ctx context.Context, key string) (*compute.Installation, error) {
-	l, err := i.layout(ctx, key)
-	if err != nil || !isComplete(l.packagesDir) || !isComplete(l.jvmDir) {
+func (i *Installer) Installed(ctx context.Context, edition compute.Edition) (*compute.Installation, error) {
+	l, err := i.layout(ctx, edition)
+	if err != nil || !l.isInstalled() {
 		return nil, err
 	}
 	return l.installation(), nil
 }
 
 // Install installs what a runtime lacks. It may be killed at any point, or run twice at once.
-func (i Installer) Install(ctx context.Context, key string, progress func(string)) (*compute.Installation, error) {
-	l, err := i.layout(ctx, key)
+func (i *Installer) Install(ctx context.Context, edition compute.Edition, progress func(string)) (*compute.Installation, error) {
+	l, err := i.layout(ctx, edition)
 	if err != nil {
 		return nil, err
 	}
-	if err := build(ctx, l.packagesDir, progress, func() error { return l.installPackages(ctx, progress) }); err != nil {
-		return nil, err
-	}
-	if err := build(ctx, l.jvmDir, progress, func() error { return l.prepareJVM(ctx, progress) }); err != nil {
-		return nil, err
+	for _, layer := range l.layers() {
+		if err := build(ctx, layer.dir, progress, func() error { return layer.fill(ctx, progress) }); err != nil {
+			return nil, err
+		}
 	}
 	return l.installation(), nil
 }
@@ -108,7 +103,7 @@ func build(ctx context.Context, dir string, progress func(string), fill func() e
 	lock := flock.New(dir + ".lock")
 	defer lock.Close()
 	if locked, _ := lock.TryLock(); !locked {
-		progress("waiting for another Stoker that is installing it")
+		progress("waiting for another installation of the same files")
 		if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"stoker/internal/compute"
 )
 
 func TestLayerIsBuiltOnceAndNeverHalfway(t *testing.T) {
@@ -51,7 +53,8 @@ global.timeout='60'
 }
 
 func TestMissingToolsAreNamed(t *testing.T) {
-	_, err := Installer{CacheDir: t.TempDir(), Python: "no-such-python", JavaHome: t.TempDir()}.Install(t.Context(), Catalog()[0].Key, nil)
+	installer := Installer{CacheDir: t.TempDir(), Python: "no-such-python", JavaHome: t.TempDir()}
+	_, err := installer.Install(t.Context(), compute.Edition{Runtime: BuiltIn()[0].Key}, nil)
 	require.ErrorContains(t, err, "install Python with")
 	require.ErrorContains(t, err, "is not the home of Java 17 or 21")
 }

@@ -15,21 +15,63 @@ import (
 
 const uvRequirement = "uv==0.14.0"
 
-// installPackages makes the runtime's virtual environment.
-func (l layout) installPackages(ctx context.Context, progress func(string)) error {
-	scratch := filepath.Join(l.packagesDir, ".scratch") // on the same disk, so that uv can link, not copy
-	requirements := filepath.Join(l.packagesDir, "requirements.txt")
-	if err := errors.Join(os.Mkdir(scratch, 0o700), os.WriteFile(requirements, []byte(l.requirements), 0o600)); err != nil {
+// installSpark makes the runtime's virtual environment.
+func (l layout) installSpark(ctx context.Context, progress func(string)) error {
+	return l.withUV(ctx, l.packagesDir, progress, map[string]string{"requirements.txt": l.requirements}, func(uv step) error {
+		if err := uv("making a Python environment", "venv", "--quiet", "--allow-existing", "--python", l.python.Executable, l.packagesDir); err != nil {
+			return err
+		}
+		return uv("installing Apache Spark "+l.spark+" (about 550 MB)", l.pipInstall("--require-hashes")...)
+	})
+}
+
+func (l layout) installML(ctx context.Context, progress func(string)) error {
+	return l.withUV(ctx, l.mlDir, progress, map[string]string{"requirements.txt": mlPackages}, func(uv step) error {
+		return uv("installing the ML packages (several GB)", l.pipInstall("--require-hashes", "--no-deps", "--target", l.mlDir)...)
+	})
+}
+
+// installCustom takes only wheels, since building a package would run its code outside any node.
+func (l layout) installCustom(ctx context.Context, progress func(string)) error {
+	files := map[string]string{
+		"requirements.txt": strings.Join(l.custom.Packages, "\n"),
+		"overrides.txt":    "pyspark; sys_platform == 'none'", // the layer below has it
+		"constraints.txt":  "pandas<3",
+	}
+	return l.withUV(ctx, l.customDir, progress, files, func(uv step) error {
+		return uv("installing its packages", l.pipInstall("--only-binary", ":all:", "--overrides", "overrides.txt", "--constraints", "constraints.txt", "--target", l.customDir)...)
+	})
+}
+
+// pipInstall compiles, since nodes cannot write bytecode to the runtime and every Python worker would do it anew.
+func (l layout) pipInstall(options ...string) []string {
+	return append([]string{"pip", "install", "--python", l.installation().Python, "--compile-bytecode", "--requirements", "requirements.txt"}, options...)
+}
+
+// step runs uv, and tells people what for.
+type step func(purpose string, args ...string) error
+
+// withUV fills a layer by running uv in a scratch folder that holds some files.
+func (l layout) withUV(ctx context.Context, dir string, progress func(string), files map[string]string, fill func(uv step) error) error {
+	scratch := filepath.Join(dir, ".scratch") // on the same disk, so that uv can link, not copy
+	err := os.Mkdir(scratch, 0o700)
+	defer os.RemoveAll(scratch)
+	for name, text := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(scratch, name), []byte(text), 0o600))
+	}
+	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
 
 	pipSettings, _ := exec.CommandContext(ctx, l.python.Executable, "-m", "pip", "config", "list").Output()
 	env := append(uvSettings(string(pipSettings)), os.Environ()...) // what the user set for uv itself comes later, and wins
 	env = append(env, "UV_CACHE_DIR="+filepath.Join(scratch, "cache"), "TMPDIR="+scratch, "UV_PYTHON_DOWNLOADS=never", "NO_COLOR=1")
-	run := func(step string, command ...string) error {
-		progress(step)
-		return runStep(ctx, command, env, scratch, func(line string) { progress(step + ": " + line) })
+	if index := l.repositories.PyPI; index != DefaultRepositories().PyPI {
+		env = append(env, "UV_INDEX_URL="+index, "PIP_INDEX_URL="+index)
+	}
+	run := func(purpose string, command ...string) error {
+		progress(purpose)
+		return runStep(ctx, command, env, scratch, func(line string) { progress(purpose + ": " + line) })
 	}
 
 	uv, err := exec.LookPath("uv")
@@ -39,12 +81,7 @@ func (l layout) installPackages(ctx context.Context, progress func(string)) erro
 			return fmt.Errorf("%w\nStoker needs pip or uv, and a package index that they can reach", err)
 		}
 	}
-	if err := run("making a Python environment", uv, "venv", "--quiet", "--allow-existing", "--python", l.python.Executable, l.packagesDir); err != nil {
-		return err
-	}
-	// Nodes cannot write bytecode to the runtime, so without it every Python worker would compile anew.
-	return run("installing Apache Spark "+l.SparkVersion+" (about 550 MB)",
-		uv, "pip", "install", "--python", l.installation().Python, "--require-hashes", "--compile-bytecode", "--requirements", requirements)
+	return fill(func(purpose string, args ...string) error { return run(purpose, append([]string{uv}, args...)...) })
 }
 
 // uvSettings translates the output of "pip config list" for uv, which does not read pip's settings.

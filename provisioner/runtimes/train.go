@@ -29,6 +29,7 @@ func (l layout) prepareJVM(ctx context.Context, progress func(string)) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trainingTimeout)
 	defer cancel()
+	l.mlDir, l.customDir, l.cometDir, l.custom = "", "", "", Custom{} // the runtimes of a line share this layer
 	t := &training{layout: l, dir: filepath.Join(l.jvmDir, ".rehearsal")}
 	defer os.RemoveAll(t.dir)
 	for i, step := range []func(context.Context) error{t.singleNode, t.withWorker, t.history} {
@@ -117,7 +118,9 @@ func (t *training) start(ctx context.Context, assignment node.Assignment) (*agen
 		return nil, err
 	}
 	supervisor.Training = true
-	supervisor.FetchEventLog = func(path string) error { return os.Link(t.driver.Spark().Files()[node.EventLogFile], path) }
+	supervisor.FetchEventLog = func(_ context.Context, path string) error {
+		return os.Link(t.driver.Spark().Files()[node.EventLogFile], path)
+	}
 	size := compute.BuiltinNodeTypes()[0]
 	assignment.Order, assignment.Name, assignment.ClusterID = node.Run, string(assignment.Role), "rehearsal"
 	assignment.Type, assignment.Blueprint.Driver, assignment.Blueprint.Worker = size, size, size

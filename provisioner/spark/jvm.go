@@ -15,11 +15,11 @@ import (
 // This file is why clusters start fast. docs/performance.md says what each measure buys.
 
 // TuningRevision changes whenever class archives must be made anew.
-const TuningRevision = "1"
+const TuningRevision = "2"
 
-// ProofQuery is the query that a driver must answer before its cluster is RUNNING. It also warms the
-// planner, the code generator and the shuffle while the executors are still starting.
-const ProofQuery = "select id % 3 as k, count(*) as n from range(0, 100, 1, 2) group by k order by k"
+// ProofQuery is the query that a driver must answer before its cluster is RUNNING. It runs tasks,
+// and no more: on few cores, a shuffle here costs the first query more than it saves it.
+const ProofQuery = "select id from range(0, 2, 1, 2)"
 
 // jvm is a kind of process. Each has a class archive of its own, and the daemons' logs bear its name.
 type jvm string
@@ -80,7 +80,15 @@ func (n Node) classPath(kind jvm) string {
 	if kind.isDaemon() {
 		return core
 	}
-	return core + ":" + filepath.Join(n.Runtime.SparkHome, otherJarsDir, "*")
+	// All else comes after Spark's own, which the class archive must find first.
+	folders := []string{core, filepath.Join(n.Runtime.SparkHome, otherJarsDir, "*")}
+	if n.Blueprint.Comet {
+		folders = append(folders, filepath.Join(n.Runtime.Comet, "*"))
+	}
+	if n.Jars != "" || len(n.Scripts) > 0 {
+		folders = append(folders, filepath.Join(n.JarsDir(), "*"))
+	}
+	return strings.Join(folders, ":")
 }
 
 // withUserClassPath puts the user's entries first, as Spark does. The class archive then goes unused.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,6 +47,7 @@ const (
 	scratchDir   = "scratch"
 	recoveryDir  = "recovery"
 	tempDir      = "tmp"
+	jarsDir      = "jars"
 )
 
 func (n Node) path(parts ...string) string {
@@ -60,7 +62,7 @@ func (n Node) Endpoint(port int) string { return net.JoinHostPort(n.Address, str
 
 // Prepare makes the node's folders and writes its configuration.
 func (n Node) Prepare() error {
-	for _, dir := range []string{confDir, logsDir, eventsDir, executorsDir, scratchDir, recoveryDir, tempDir} {
+	for _, dir := range []string{confDir, logsDir, eventsDir, executorsDir, scratchDir, recoveryDir, tempDir, jarsDir} {
 		if err := os.MkdirAll(n.path(dir), 0o700); err != nil {
 			return err
 		}
@@ -69,7 +71,7 @@ func (n Node) Prepare() error {
 	if n.Role == compute.Driver {
 		files[driverProperties] = n.driverSettings()
 	}
-	var err error
+	err := errors.Join(n.preparePython(), os.WriteFile(n.path(confDir, gpusFile), n.gpuAllocations(), 0o600))
 	for name, settings := range files {
 		err = errors.Join(err, os.WriteFile(n.path(confDir, name), properties(settings), 0o600))
 	}
@@ -123,7 +125,7 @@ func (n Node) DriverCommand() Command {
 	}
 	env := append(n.environment(), "SPARK_CONNECT_AUTHENTICATE_TOKEN="+n.Secrets.Connect)
 	if libraries := n.setting("spark.driver.extraLibraryPath"); libraries != "" {
-		env = append(env, "LD_LIBRARY_PATH="+libraries+":"+n.Blueprint.Env["LD_LIBRARY_PATH"])
+		env = append(env, "LD_LIBRARY_PATH="+libraries+":"+n.libraryPath())
 	}
 	return Command{
 		Args: n.java(kind, n.userOptions("driver"), "org.apache.spark.deploy.SparkSubmit",
@@ -136,13 +138,18 @@ func (n Node) DriverCommand() Command {
 
 // environment is all that Spark's processes, and so user code, inherit. Of two entries the later wins.
 func (n Node) environment() []string {
-	path := filepath.Dir(n.Runtime.Python) + ":" + n.Runtime.JavaHome + "/bin:/usr/local/bin:/usr/bin:/bin"
+	var path string
+	for _, prefix := range slices.Concat([]string{n.PythonDir(), n.path(librariesDir, latestBundle)}, n.Runtime.Paths, []string{n.Runtime.JavaHome}) {
+		path += prefix + "/bin:"
+	}
+	path += "/usr/local/bin:/usr/bin:/bin"
 	env := []string{
 		"PATH=" + path,
 		"HOME=" + n.Dir, "TMPDIR=" + n.path(tempDir), "LANG=C.UTF-8", "MALLOC_ARENA_MAX=4", "SPARK_USER=spark",
-		"PYSPARK_PYTHON=" + n.Runtime.Python,
+		"PYSPARK_PYTHON=" + n.Interpreter(), "PIP_INDEX_URL=" + n.Runtime.PyPI, "PIP_DISABLE_PIP_VERSION_CHECK=1",
+		"DO_NOT_TRACK=1", // MLflow would otherwise report its use to its makers
 	}
-	if !n.Standby {
+	if !n.Standby && n.Role.InEngine() {
 		env = append(env, "DB_CLUSTER_ID="+n.ClusterID)
 	}
 	variables := n.Blueprint.Env.Reveal(n.Revealed)
@@ -157,6 +164,9 @@ func (n Node) environment() []string {
 	for _, name := range variables.Names() {
 		env = append(env, name+"="+variables[name])
 	}
+	if libraries := n.libraryPath(); libraries != "" {
+		env = append(env, "LD_LIBRARY_PATH="+libraries)
+	}
 	if python := n.setting("spark.pyspark.python"); python != "" {
 		env = append(env, "PYSPARK_PYTHON="+python) // Spark Connect reads only the variable
 	}
@@ -164,6 +174,15 @@ func (n Node) environment() []string {
 		"JAVA_HOME="+n.Runtime.JavaHome, "SPARK_HOME="+n.Runtime.SparkHome, "SPARK_SCALA_VERSION=2.13",
 		"SPARK_CONF_DIR="+n.path(confDir), "SPARK_LOCAL_DIRS="+n.path(scratchDir),
 		"SPARK_LOCAL_IP="+n.Address, "SPARK_LOCAL_HOSTNAME="+n.Address)
+}
+
+// libraryPath returns where native libraries are looked for. Comet would otherwise unpack its own in every JVM.
+func (n Node) libraryPath() string {
+	folders := []string{n.Blueprint.Env.Reveal(n.Revealed)["LD_LIBRARY_PATH"], n.Runtime.Comet}
+	for _, prefix := range n.Runtime.Paths {
+		folders = append(folders, prefix+"/lib")
+	}
+	return strings.Join(slices.DeleteFunc(folders, func(folder string) bool { return folder == "" }), ":")
 }
 
 func (n Node) setting(name string) string { return strings.TrimSpace(n.Blueprint.SparkConf[name]) }

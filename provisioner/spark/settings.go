@@ -48,6 +48,7 @@ func (n Node) daemonSettings() compute.Settings {
 	if n.Role == compute.Worker {
 		// This makes the UI's links to executor logs relative, so that the gateway can answer them.
 		settings["spark.ui.reverseProxy"] = "true"
+		maps.Copy(settings, n.ownGPUs("worker"))
 	}
 	return settings
 }
@@ -59,6 +60,9 @@ func (n Node) driverSettings() compute.Settings {
 		"spark.sql.warehouse.dir":            filepath.Join(n.SharedDir, "warehouse"),
 		"spark.ui.showConsoleProgress":       "false",
 		"spark.ui.liveUpdate.minFlushPeriod": "1s",
+
+		// Above this many partitions a task sorts into one file, which is quicker than opening one for each.
+		"spark.shuffle.sort.bypassMergeThreshold": "16",
 
 		// A worker that is removed hands its data to the others, and no query fails for it.
 		"spark.decommission.enabled":                              "true",
@@ -74,6 +78,7 @@ func (n Node) driverSettings() compute.Settings {
 	if n.Blueprint.Mode == compute.NoIsolation {
 		settings["spark.scheduler.mode"] = "FAIR" // the gateway gives each user a pool
 	}
+	maps.Copy(settings, n.cometDefaults())
 	hidden := `(?i)secret|password|token|access[.]?key` // Spark's own list of what its UI and event log blank out
 	for name, value := range n.Blueprint.SparkConf.Reveal(n.Revealed) {
 		if compute.HoldsSecret(n.Blueprint.SparkConf[name]) {
@@ -85,6 +90,8 @@ func (n Node) driverSettings() compute.Settings {
 		settings[name] = value
 	}
 	settings["spark.redaction.regex"] = hidden
+	n.requireComet(settings)
+	maps.Copy(settings, n.gpuSettings())
 	maps.Copy(settings, n.security())
 	maps.Copy(settings, compute.Settings{
 		"spark.driver.host":                  n.Address,

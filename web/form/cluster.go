@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,8 @@ type Cluster struct {
 	IdleMinutes          string
 	SparkConf, Env, Tags string
 	LogDestination       string
+	InitScripts          string
+	Comet, ElasticDisk   string // checkboxes, empty unless ticked
 
 	// JSON is the whole spec. In the JSON view it is what the user types; in the other it carries the
 	// fields that have no control.
@@ -54,6 +57,7 @@ func (f *Cluster) inputs() map[string]*string {
 		"autoscale": &f.MaxWorkers, "autotermination_minutes": &f.IdleMinutes, "spark_conf": &f.SparkConf,
 		"spark_env_vars": &f.Env, "custom_tags": &f.Tags, "cluster_log_conf": &f.LogDestination,
 		"instance_pool_id": &f.PoolID, "driver_instance_pool_id": &f.DriverPoolID, "policy_id": &f.PolicyID, "data_security_mode": &f.Mode, "single_user_name": &f.SingleUser,
+		"init_scripts": &f.InitScripts, "runtime_engine": &f.Comet, "enable_elastic_disk": &f.ElasticDisk,
 		"json": &f.JSON, "view": &f.View, "original": &f.Original, "version": &f.Version, "token": &f.Token,
 	}
 }
@@ -101,6 +105,10 @@ func (f Cluster) Show(spec compute.Spec) Cluster {
 		f.DriverPoolID = ""
 	}
 	f.PoolID, f.LogDestination = spec.InstancePoolID, spec.ClusterLogConf.Destination()
+	f.Comet, f.ElasticDisk, f.InitScripts = tick(spec.RuntimeEngine == compute.CometEngine), tick(spec.ElasticDisk.On()), ""
+	for _, script := range spec.InitScripts {
+		f.InitScripts += script.String() + "\n"
+	}
 	f.PolicyID, f.Mode, f.SingleUser = spec.PolicyID, string(spec.Mode()), spec.SingleUserName
 	return f
 }
@@ -186,6 +194,7 @@ func (f Cluster) Draft() compute.Draft {
 	} else if destination != shown.LogDestination {
 		spec.ClusterLogConf = compute.NewLogConf(destination)
 	}
+	f.readSoftware(spec, shown)
 
 	read := func(field string, s syntax, text string) compute.Settings {
 		settings, complaint := s.parse(text)
@@ -198,6 +207,38 @@ func (f Cluster) Draft() compute.Draft {
 	spec.SparkEnvVars = read("spark_env_vars", envSyntax, f.Env)
 	spec.CustomTags = read("custom_tags", tagSyntax, f.Tags)
 	return draft
+}
+
+func tick(on bool) string {
+	if on {
+		return "on"
+	}
+	return ""
+}
+
+// ticked returns a checkbox's flag, which is left out unless it is on.
+func ticked(box string) *compute.Flag {
+	if box == "" {
+		return nil
+	}
+	return new(compute.Flag(true))
+}
+
+func (f Cluster) readSoftware(spec *compute.Spec, shown Cluster) {
+	if f.Comet != shown.Comet {
+		if spec.RuntimeEngine = ""; f.Comet != "" {
+			spec.RuntimeEngine = compute.CometEngine
+		}
+	}
+	if f.ElasticDisk != shown.ElasticDisk {
+		spec.ElasticDisk = ticked(f.ElasticDisk)
+	}
+	if typed := lines(f.InitScripts); !slices.Equal(typed, lines(shown.InitScripts)) {
+		spec.InitScripts = nil
+		for _, location := range typed {
+			spec.InitScripts = append(spec.InitScripts, compute.NewInitScript(location))
+		}
+	}
 }
 
 func (f Cluster) readSize(draft *compute.Draft) {

@@ -16,7 +16,7 @@ import (
 // Policy is the form for creating, cloning and editing a policy.
 type Policy struct {
 	Name, Description, MaxPerUser string
-	FamilyID                      string
+	FamilyID, Libraries           string
 	// JSON is the definition, or with a family the overrides. In the rules view it is the text that the
 	// rows came from, which is saved unchanged unless they were.
 	JSON    string
@@ -34,7 +34,7 @@ type Row struct {
 func (f *Policy) inputs() map[string]*string {
 	return map[string]*string{
 		"name": &f.Name, "description": &f.Description, "max_clusters_per_user": &f.MaxPerUser,
-		"policy_family_id": &f.FamilyID, "definition": &f.JSON, "view": &f.View, "version": &f.Version,
+		"policy_family_id": &f.FamilyID, "definition": &f.JSON, "view": &f.View, "version": &f.Version, "libraries": &f.Libraries,
 	}
 }
 
@@ -61,6 +61,9 @@ func ShowPolicy(p policy.Policy) Policy {
 	}
 	if p.MaxClustersPerUser > 0 {
 		f.MaxPerUser = strconv.Itoa(p.MaxClustersPerUser)
+	}
+	for _, library := range p.Libraries {
+		f.Libraries += WriteLibrary(library) + "\n"
 	}
 	f.View = JSONView
 	f, _ = f.InView("")
@@ -199,6 +202,13 @@ func (f Policy) Draft() policies.Draft {
 	draft.Version, _ = strconv.Atoi(f.Version)
 	if draft.Definition, draft.Problems = f.definition(); f.FamilyID != "" {
 		draft.Definition, draft.Overrides = "", draft.Definition
+	}
+	for _, line := range lines(f.Libraries) {
+		if library, err := ReadLibrary(line); err != nil {
+			draft.Problems.Add("libraries", "%v", err)
+		} else {
+			draft.Libraries = append(draft.Libraries, library)
+		}
 	}
 	if text := trim(f.MaxPerUser); text != "" {
 		if limit, err := strconv.Atoi(text); err == nil {

@@ -13,7 +13,7 @@ import (
 	"stoker/internal/policy"
 )
 
-var catalog = compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "4.1.x-scala2.13"}, {Key: "4.0.x-scala2.13"}}}
+var catalog = compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "18.0.x-scala2.13"}, {Key: "17.3.x-scala2.13"}}}
 
 // definitions draws policies over the fields that the form has controls for.
 var definitions = rapid.Custom(func(t *rapid.T) string {
@@ -22,7 +22,7 @@ var definitions = rapid.Custom(func(t *rapid.T) string {
 		path   string
 		values []any
 	}{
-		{"spark_version", []any{"auto:latest-lts", "4.0.x-scala2.13"}}, {"node_type_id", types}, {"driver_node_type_id", types},
+		{"spark_version", []any{"auto:latest-lts", "17.3.x-scala2.13"}}, {"node_type_id", types}, {"driver_node_type_id", types},
 		{"num_workers", counts}, {"autoscale.min_workers", counts}, {"autoscale.max_workers", counts}, {"is_single_node", []any{true, "false"}},
 		{"data_security_mode", []any{"NONE", "DATA_SECURITY_MODE_DEDICATED", "USER_ISOLATION"}}, {"custom_tags.team", []any{"a, b", " c"}},
 	}

@@ -12,7 +12,7 @@ import (
 type Pool struct {
 	Name, NodeType, Runtime           string
 	MinIdle, MaxCapacity, IdleMinutes string
-	Tags, Version                     string
+	Tags, ElasticDisk, Version        string
 }
 
 // ParsePool reads a posted form.
@@ -20,7 +20,7 @@ func ParsePool(posted func(name string) string) Pool {
 	return Pool{
 		Name: posted("instance_pool_name"), NodeType: posted("node_type_id"), Runtime: posted("preloaded_spark_versions"),
 		MinIdle: posted("min_idle_instances"), MaxCapacity: posted("max_capacity"), IdleMinutes: posted("idle_instance_autotermination_minutes"),
-		Tags: posted("custom_tags"), Version: posted("version"),
+		Tags: posted("custom_tags"), Version: posted("version"), ElasticDisk: posted("enable_elastic_disk"),
 	}
 }
 
@@ -29,6 +29,7 @@ func ShowPool(p compute.Pool) Pool {
 	f := Pool{
 		Name: p.Spec.Name, NodeType: p.Spec.NodeTypeID, Tags: tagSyntax.format(p.Spec.Tags), Version: strconv.Itoa(p.Version),
 		MinIdle: strconv.Itoa(int(p.Spec.MinIdle)), IdleMinutes: strconv.Itoa(int(p.Spec.IdleMinutes)), Runtime: cmp.Or(p.Spec.Runtimes...),
+		ElasticDisk: tick(p.Spec.ElasticDisk.On()),
 	}
 	if p.Spec.MaxCapacity > 0 {
 		f.MaxCapacity = strconv.Itoa(int(p.Spec.MaxCapacity))
@@ -50,7 +51,7 @@ func (f Pool) Draft() (d pools.Draft) {
 		d.Problems.Add("custom_tags", "%s", complaint)
 	}
 	d.Spec = compute.PoolSpec{
-		Name: trim(f.Name), NodeTypeID: f.NodeType, Tags: tags, MinIdle: count("min_idle_instances", f.MinIdle),
+		Name: trim(f.Name), NodeTypeID: f.NodeType, Tags: tags, ElasticDisk: ticked(f.ElasticDisk), MinIdle: count("min_idle_instances", f.MinIdle),
 		MaxCapacity: count("max_capacity", f.MaxCapacity), IdleMinutes: count("idle_instance_autotermination_minutes", f.IdleMinutes),
 	}
 	if d.Version, _ = strconv.Atoi(f.Version); f.Runtime != "" {

@@ -23,18 +23,19 @@ const (
 	briefedFile = "briefed" // the agent has been sent its bootstrap
 	outputFile  = "agent.log"
 	volumeLink  = "volume"
+	gpusFile    = "gpus" // the devices that it holds
 	workDir     = "work"
 )
 
 // Launch implements node.Provider.
-func (p *Provider) Launch(_ context.Context, request node.Request) error {
+func (p *Provider) Launch(ctx context.Context, request node.Request) error {
 	p.mu.Lock()
 	_, exists := p.nodes[request.ID]
 	p.mu.Unlock()
 	if exists {
 		return nil
 	}
-	group, err := p.start(request)
+	group, err := p.start(ctx, request)
 	if err == nil {
 		err = p.track(request.ID, group)
 	}
@@ -48,7 +49,7 @@ func (p *Provider) Launch(_ context.Context, request node.Request) error {
 }
 
 // start starts a node's agent, and returns its process group.
-func (p *Provider) start(request node.Request) (group int, err error) {
+func (p *Provider) start(ctx context.Context, request node.Request) (group int, err error) {
 	if err := os.MkdirAll(p.dir(request.ID, workDir), 0o700); err != nil {
 		return 0, err
 	}
@@ -61,7 +62,7 @@ func (p *Provider) start(request node.Request) (group int, err error) {
 	}
 	command := []string{p.options.Executable, "agent"}
 	if p.options.Sandbox {
-		if command, err = p.sandboxed(request, &bootstrap); err != nil {
+		if command, err = p.sandboxed(ctx, request, &bootstrap); err != nil {
 			return 0, err
 		}
 	}

@@ -27,6 +27,7 @@ type Options struct {
 	Dir        string   // for the nodes' folders and the agents' socket
 	Executable string   // the stoker binary
 	MemoryMB   int      // the quota of all nodes together
+	GPUs       []string // the devices that nodes may be given
 	Sandbox    bool     // false runs nodes as plain processes of the server's user
 	Hidden     []string // what no node may see, even inside a folder that it is given
 }
@@ -38,6 +39,8 @@ type Provider struct {
 	mu     sync.Mutex
 	nodes  map[string]*process
 	onExit func(id string)
+
+	claimingGPUs sync.Mutex
 }
 
 // process is a launched node.
@@ -255,5 +258,5 @@ func (p *Provider) OnExit(notify func(id string)) {
 
 // Capacity implements node.Provider.
 func (p *Provider) Capacity() compute.Capacity {
-	return compute.Capacity{MemoryMB: p.options.MemoryMB, SharedCores: runtime.NumCPU()}
+	return compute.Capacity{MemoryMB: p.options.MemoryMB, GPUs: len(p.options.GPUs), SharedCores: runtime.NumCPU()}
 }

@@ -63,7 +63,7 @@ func expose(how, source, target string) []string {
 
 // sandboxed prepares a node's folder, points the bootstrap at the paths inside, and returns the
 // command that starts the agent there.
-func (p *Provider) sandboxed(request node.Request, bootstrap *node.Bootstrap) ([]string, error) {
+func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstrap *node.Bootstrap) ([]string, error) {
 	work := p.dir(request.ID, workDir)
 	writables := [][2]string{{work, insideWorkDir}, {work + "/shm", "/dev/shm"}, {bootstrap.SharedDir, insideSharedDir}}
 	bootstrap.WorkDir, bootstrap.SharedDir = insideWorkDir, insideSharedDir
@@ -81,6 +81,18 @@ func (p *Provider) sandboxed(request node.Request, bootstrap *node.Bootstrap) ([
 			return nil, err
 		}
 		args = append(args, "--bind", writable[0], writable[1])
+	}
+
+	gpus, err := p.claimGPUs(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	args = append(args, exposeGPUs(gpus)...)
+
+	// Init scripts that were written for Databricks find Python and the JARs where they expect them.
+	args = append(args, "--dir", "/databricks")
+	for name, target := range map[string]string{"python": "python", "python3": "python", "jars": "jars"} {
+		args = append(args, "--symlink", filepath.Join(insideWorkDir, target), "/databricks/"+name)
 	}
 
 	for _, hidden := range p.options.Hidden {

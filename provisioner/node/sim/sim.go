@@ -103,7 +103,7 @@ func (w *World) OnExit(notify func(id string)) {
 
 // Capacity implements node.Provider.
 func (*World) Capacity() compute.Capacity {
-	return compute.Capacity{MemoryMB: 64 << 10, SharedCores: 4}
+	return compute.Capacity{MemoryMB: 64 << 10, GPUs: 2, SharedCores: 4}
 }
 
 // Contact implements node.Agents.
@@ -150,6 +150,7 @@ func step(n *Node) {
 		report.Drained = true
 	case a.Order == node.Run && (a.Role != compute.Worker || a.Master != ""):
 		report.Listening, report.Ready, report.Master, report.AppID = true, true, report.Address, "app"
+		report.ScriptsRun, report.Prepared, report.Python = len(a.Scripts), true, a.Python
 		report.Warm = report.Warm || a.WarmUp
 		report.Adopted = report.Warm && !a.Standby
 	}

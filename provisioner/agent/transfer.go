@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"stoker/provisioner/node"
+)
+
+// transferAttempts are those that a server which is there may refuse, as one does that has only just started.
+const transferAttempts = 5
+
+// transfer uses a stream until that has worked, for however long the server is away.
+func (l *link) transfer(ctx context.Context, header node.Header, use func(*yamux.Stream) error) error {
+	for refusals := 0; ; time.Sleep(slowestRedial) {
+		session := l.session.Load()
+		stream, err := node.Open(session, header)
+		if err == nil {
+			err = use(stream)
+			stream.Close()
+		}
+		if !session.IsClosed() {
+			refusals++
+		}
+		if err == nil || ctx.Err() != nil || refusals == transferAttempts {
+			return err
+		}
+	}
+}
+
+// download saves one of the contents that the assignment names.
+func (l *link) download(ctx context.Context, digest, path string) error {
+	return l.transfer(ctx, node.Header{Purpose: node.Download, Digest: digest}, func(stream *yamux.Stream) error {
+		hash := sha256.New()
+		if err := save(path, io.TeeReader(stream, hash)); err != nil || hex.EncodeToString(hash.Sum(nil)) != digest {
+			return cmp.Or(err, errors.New("the server did not send it; its log may say why"))
+		}
+		return nil
+	})
+}
+
+// upload hands the server a bundle.
+func (l *link) upload(ctx context.Context, outcome node.Outcome, archive io.ReaderAt) error {
+	return l.transfer(ctx, node.Header{Purpose: node.Built}, func(stream *yamux.Stream) error {
+		text, _ := json.Marshal(outcome)
+		if _, err := stream.Write(text); err != nil {
+			return err
+		}
+		if _, err := io.Copy(stream, io.NewSectionReader(archive, 0, outcome.Size)); err != nil {
+			return err
+		}
+		return node.FromServer(stream).Receive(new(node.Receipt))
+	})
+}
+
+func (l *link) fetchEventLog(ctx context.Context, path string) error {
+	return l.transfer(ctx, node.Header{Purpose: node.EventLog}, func(stream *yamux.Stream) error {
+		if err := save(path, stream); err != nil || stream.Session().IsClosed() {
+			return fmt.Errorf("fetch the event log: %w", cmp.Or(err, io.ErrUnexpectedEOF))
+		}
+		return nil
+	})
+}
+
+func save(path string, content io.Reader) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,65 @@
+// Package blobs keeps contents, each in a file that is named for its digest and so never changes.
+// A content is written before the row that names it is committed, and removed long after the last has gone.
+package blobs
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// Store is the folder of all contents.
+type Store struct{ Dir string }
+
+// Put saves a content.
+func (s Store) Put(content io.Reader) (digest string, size int64, err error) {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return "", 0, err
+	}
+	file, err := os.CreateTemp(s.Dir, "incoming-")
+	if err != nil {
+		return "", 0, err
+	}
+	defer os.Remove(file.Name())
+	hash := sha256.New()
+	size, err = io.Copy(io.MultiWriter(file, hash), content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return "", 0, err
+	}
+	digest = hex.EncodeToString(hash.Sum(nil))
+	if err := os.Rename(file.Name(), filepath.Join(s.Dir, digest)); err != nil {
+		return "", 0, err
+	}
+	dir, err := os.Open(s.Dir)
+	if err != nil {
+		return "", 0, err
+	}
+	return digest, size, errors.Join(dir.Sync(), dir.Close())
+}
+
+// Open returns a content.
+func (s Store) Open(digest string) (io.ReadCloser, error) { return os.OpenInRoot(s.Dir, digest) }
+
+// grace is far longer than it takes to commit the row of a new content.
+const grace = time.Hour
+
+// Sweep removes the contents that are not needed.
+func (s Store) Sweep(needed []string) error {
+	entries, err := os.ReadDir(s.Dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	slices.Sort(needed)
+	for _, entry := range entries {
+		info, gone := entry.Info()
+		if _, kept := slices.BinarySearch(needed, entry.Name()); !kept && gone == nil && time.Since(info.ModTime()) > grace {
+			err = errors.Join(err, os.Remove(filepath.Join(s.Dir, entry.Name())))
+		}
+	}
+	return err
+}

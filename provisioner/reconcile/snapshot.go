@@ -1,0 +1,75 @@
+package reconcile
+
+import (
+	"errors"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/plan"
+	"stoker/store"
+)
+
+func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, error) {
+	cluster, err := tx.Cluster(clusterID)
+	if err != nil {
+		return plan.Snapshot{}, err
+	}
+	s := plan.Snapshot{Now: tx.Now, Since: r.StartedAt, Limits: r.Limits, Cluster: cluster, Sighted: map[string]plan.Sighting{}}
+	s.Runtime = func(edition compute.Edition) compute.RuntimeStatus {
+		return r.Runtimes.Require(edition, cluster.StartedAt)
+	}
+	if cluster.Spec.Autoscale != nil {
+		reserved, err := tx.ReservedMB(clusterID)
+		gpus, gpusErr := tx.ReservedGPUs(clusterID)
+		if err := errors.Join(err, gpusErr); err != nil {
+			return s, err
+		}
+		s.Free = r.Provider.Capacity()
+		s.Free.MemoryMB, s.Free.GPUs = s.Free.MemoryMB-reserved, s.Free.GPUs-gpus
+	}
+	if cores := r.Provider.Capacity().SharedCores; cores > 0 && cluster.Source == compute.FromPool && cluster.State.Starting() {
+		working, err := tx.WorkingCores(tx.Now.Add(-plan.WorkLingers))
+		if s.Crowded = working > 0 && working+cluster.Footprint.Cores > cores; err != nil {
+			return s, err
+		}
+	}
+	if s.Pools, err = poolRooms(tx, cluster); err != nil {
+		return s, err
+	}
+	engines, err := tx.UnsettledEngines(clusterID)
+	if err != nil {
+		return s, err
+	}
+	for _, engine := range engines {
+		e := plan.Engine{Engine: engine}
+		if e.Nodes, err = tx.Nodes(e.ID); err == nil && e.UserID != 0 && e.Serves(cluster) {
+			e.Standing, err = r.Standing(tx, cluster, engine)
+		}
+		if err != nil {
+			return s, err
+		}
+		s.Engines = append(s.Engines, e)
+	}
+	return s, nil
+}
+
+// poolRooms says what a cluster's pools allow. One that has been deleted replaces lost nodes, and adds none.
+func poolRooms(tx *store.Tx, cluster compute.Cluster) (map[string]plan.PoolRoom, error) {
+	rooms := map[string]plan.PoolRoom{}
+	for _, id := range []string{cluster.Spec.InstancePoolID, cluster.Spec.DriverInstancePoolID} {
+		if id == "" {
+			continue
+		}
+		pool, err := tx.Pool(id)
+		if errors.Is(err, store.ErrNotFound) {
+			rooms[id] = plan.PoolRoom{Now: cluster.Footprint.Nodes}
+			continue
+		}
+		live, liveErr := tx.LiveNodes(id)
+		reserved, reservedErr := tx.ReservedNodes(id, cluster.ID)
+		if err := errors.Join(err, liveErr, reservedErr); err != nil {
+			return nil, err
+		}
+		rooms[id] = plan.PoolRoom{Now: pool.Room(live), ForCluster: pool.Room(reserved)}
+	}
+	return rooms, nil
+}
