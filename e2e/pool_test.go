@@ -23,18 +23,21 @@ func (s *server) firstPool() pool {
 	return pool{s, list.Pools[0].ID}
 }
 
-func (p pool) awaitIdle(nodes int) {
-	eventually(p.t, "a warm standby", func() bool {
-		var info struct {
-			Status any
-			Stats  struct {
-				Idle int `json:"idle_count"`
-			}
+func (p pool) nodes() (idle, pending int) {
+	var info struct {
+		Status any
+		Stats  struct {
+			Idle    int `json:"idle_count"`
+			Pending int `json:"pending_idle_count"`
 		}
-		require.NoError(p.t, p.call("2.0/instance-pools/get?instance_pool_id="+p.id, nil, &info))
-		require.Nil(p.t, info.Status)
-		return info.Stats.Idle >= nodes
-	})
+	}
+	require.NoError(p.t, p.call("2.0/instance-pools/get?instance_pool_id="+p.id, nil, &info))
+	require.Nil(p.t, info.Status)
+	return info.Stats.Idle, info.Stats.Pending
+}
+
+func (p pool) awaitIdle(nodes int) {
+	eventually(p.t, "a warm standby", func() bool { idle, _ := p.nodes(); return idle >= nodes })
 }
 
 func (p pool) create(fields object) cluster {

@@ -124,7 +124,7 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
 	s.Pools = &pools.Service{Log: s.Audit, Catalog: offered, Keeper: &pools.Keeper{
-		Store: s.Store, Catalog: offered, MemoryMB: o.Provider.Capacity().MemoryMB, Wake: s.Reconciler.Wake,
+		Store: s.Store, Catalog: offered, MemoryMB: o.Provider.Capacity().MemoryMB, Serverless: o.Clusters.Serverless.Pool, Wake: s.Reconciler.Wake,
 	}}
 	if s.Identity, err = identity.New(ctx, s.Audit, o.Identity); err != nil {
 		return err

@@ -73,16 +73,21 @@ const activeCluster = "state IN ('PENDING', 'RUNNING', 'RESIZING', 'RESTARTING')
 // ReservedMB returns the memory that active clusters, but for one, hold or are about to. Standbys give
 // way to clusters, so they are not counted.
 func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
-	return scalar[int](tx, `
-		SELECT coalesce(sum(max(memory_mb, (
-			SELECT coalesce(sum(type ->> 'memory_mb'), 0) FROM engines JOIN nodes ON nodes.engine_id = engines.id
-			WHERE start_id = clusters.engine_id AND phase != 'gone'))), 0)
-		FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
+	return tx.reserved("memory_mb", exceptClusterID)
 }
 
 // ReservedGPUs is ReservedMB for GPUs.
 func (tx *Tx) ReservedGPUs(exceptClusterID string) (int, error) {
-	return scalar[int](tx, `SELECT coalesce(sum(gpus), 0) FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
+	return tx.reserved("gpus", exceptClusterID)
+}
+
+// reserved adds up a column that clusters and node types both have.
+func (tx *Tx) reserved(amount, exceptClusterID string) (int, error) {
+	return scalar[int](tx, `
+		SELECT coalesce(sum(max(`+amount+`, (
+			SELECT coalesce(sum(type ->> '`+amount+`'), 0) FROM engines JOIN nodes ON nodes.engine_id = engines.id
+			WHERE start_id = clusters.engine_id AND phase != 'gone' AND role != 'installer'))), 0)
+		FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
 }
 
 // WorkingCores returns the cores of the clusters that are starting, busy, or were given work since a time.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"path"
 
 	"stoker/internal/compute"
@@ -53,5 +54,17 @@ func (tx *Tx) SetOwnerWithin(path string, ownerID int64) error {
 
 // DeleteWithin removes a file, or a folder with all below it.
 func (tx *Tx) DeleteWithin(path string) error {
-	return tx.exec("DELETE FROM files WHERE "+within, path)
+	return errors.Join(
+		tx.exec(`INSERT OR REPLACE INTO former_files SELECT path, owner_id FROM files WHERE path = ? AND parent = ?`, path, compute.SharedFolder),
+		tx.exec("DELETE FROM files WHERE "+within, path))
+}
+
+// ReliedOn reports whether a policy or a cluster names a shared path, or one below it, that was not last this user's.
+func (tx *Tx) ReliedOn(path string, userID int64) (bool, error) {
+	return scalar[bool](tx, `
+		SELECT NOT EXISTS (SELECT 1 FROM former_files WHERE path = ?1 AND owner_id = ?2) AND EXISTS (
+			SELECT 1 FROM (
+				SELECT json_array(json(libraries), json(iif(json_valid(definition), definition, 'null'))) AS names FROM policies
+				UNION ALL SELECT json_array(json(libraries), spec -> 'init_scripts') FROM clusters WHERE NOT deleted
+			), json_tree(names) WHERE instr(atom || '/', ?1 || '/'))`, path, userID)
 }

@@ -49,8 +49,18 @@ func (tx *Tx) Bundle(recipe string) (compute.Bundle, error) {
 	return bundles.one(tx, "WHERE recipe = ?", recipe)
 }
 
-// SaveBundle stores a bundle.
-func (tx *Tx) SaveBundle(b compute.Bundle) error { return bundles.save(tx, &b) }
+// SaveBundle stores a bundle, unless its recipe has one already in which nothing failed.
+func (tx *Tx) SaveBundle(b compute.Bundle) error {
+	if first, err := tx.Bundle(b.Recipe); err == nil && len(first.Failures) == 0 {
+		return nil
+	}
+	return bundles.save(tx, &b)
+}
+
+// Installers returns how many installer nodes there are.
+func (tx *Tx) Installers() (int, error) {
+	return scalar[int](tx, `SELECT count(*) FROM nodes WHERE phase != 'gone' AND role = 'installer'`)
+}
 
 // ForgetBundles removes the bundles that were made before a time.
 func (tx *Tx) ForgetBundles(before time.Time) error {

@@ -91,8 +91,8 @@ var domainName = regexp.MustCompile(`^([a-z0-9-]+\.)*[a-z0-9-]+$`)
 func (c *config) validate() fault.Problems {
 	problems := append(compute.ValidateNodeTypes(c.NodeTypes), runtimes.Validate(c.Runtimes)...)
 	for name, address := range map[string]string{"pypi_index": c.PyPI, "maven_repository": c.Maven} {
-		if !compute.IsWebAddress(address) {
-			problems.Add(name, "must be an http:// or https:// address")
+		if parsed, _ := url.Parse(address); !compute.IsWebAddress(address) || parsed.User != nil {
+			problems.Add(name, "must be an http:// or https:// address with no password, since every user's code can read it")
 		}
 	}
 	for i, device := range c.GPUs {

@@ -10,7 +10,6 @@ import (
 
 	"stoker/handlers/auth"
 	"stoker/handlers/reply"
-	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/web"
@@ -32,11 +31,7 @@ func (h console) libraries(c echo.Context) (templ.Component, error) {
 
 func (h console) installLibrary(c echo.Context) error {
 	ctx, actor, id := c.Request().Context(), auth.Actor(c), c.Param("id")
-	cluster, err := h.Clusters.Get(ctx, actor, id)
-	if err == nil { // before an upload is stored
-		err = h.denied(c, "cluster.install-libraries", actor.Check(access.Edit, cluster))
-	}
-	if err != nil {
+	if err := h.Clusters.CheckInstall(ctx, actor, id); err != nil {
 		return err
 	}
 	libraries, err := h.postedLibraries(c)

@@ -58,6 +58,11 @@ func (c Catalog) Blueprint(spec Spec) Blueprint {
 	}
 }
 
+// HasOwnPython reports whether it names an interpreter in place of the runtime's.
+func (b Blueprint) HasOwnPython() bool {
+	return b.Env["PYSPARK_PYTHON"]+b.SparkConf["spark.pyspark.python"] != ""
+}
+
 // Edition returns what must be installed for it.
 func (b Blueprint) Edition() Edition { return Edition{Runtime: b.Runtime, Comet: b.Comet} }
 

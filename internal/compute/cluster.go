@@ -101,7 +101,7 @@ func (c Cluster) Admits(actor access.Actor) bool {
 }
 
 // ElasticDisk reports whether its nodes' scratch space may grow.
-func (c Cluster) ElasticDisk() bool { return c.Spec.ElasticDisk.On() || c.Pool.ElasticDisk.On() }
+func (c Cluster) ElasticDisk() bool { return cmp.Or(c.Spec.ElasticDisk, c.Pool.ElasticDisk).On() }
 
 // Title returns the name, or the id of a cluster that has none.
 func (c Cluster) Title() string { return cmp.Or(strings.TrimSpace(c.Spec.ClusterName), c.ID) }

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// ServerlessWorkers is the size of serverless compute, unless its policy gives another.
+const ServerlessWorkers = 2
+
 // Scaling is what the autoscaler remembers of a running cluster.
 type Scaling struct {
 	Workers int `json:"workers,omitempty"`

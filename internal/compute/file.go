@@ -44,7 +44,7 @@ type File struct {
 	Digest   string // of its content
 	Size     int64
 
-	// OwnerID is the user whose home it is in, or under SharedFolder who made it. It is 0 in a home that
+	// OwnerID is the user whose home it is in, or in SharedFolder who made it or the folder that it is in. It is 0 in a home that
 	// an admin has filled for somebody who has no account yet.
 	OwnerID int64
 	Owner   string
@@ -69,12 +69,17 @@ func (f File) ReadableBy(actor access.Actor) bool {
 // ChangeableBy reports whether the actor may replace or delete it. What others can read and run, as
 // a script or a library, is still only its owner's to change.
 func (f File) ChangeableBy(actor access.Actor) bool {
-	return !f.IsRoot() && actor.ID != 0 && (f.OwnerID == actor.ID || actor.Admin())
+	return !f.IsRoot() && actor.ID != 0 && (f.OwnerID == actor.ID || actor.Admin() || f.awaits(actor))
+}
+
+// awaits reports whether it lies in a home that has the actor's name, and no owner yet.
+func (f File) awaits(actor access.Actor) bool {
+	return f.OwnerID == 0 && strings.HasPrefix(f.Path+"/", Homes+"/"+actor.Name+"/")
 }
 
 // TakesFrom reports whether the actor may add to this folder.
 func (f File) TakesFrom(actor access.Actor) bool {
-	return f.Kind == Folder && (f.IsShared() && f.ReadableBy(actor) || f.ChangeableBy(actor))
+	return f.Kind == Folder && (f.Path == SharedFolder && f.ReadableBy(actor) || f.ChangeableBy(actor))
 }
 
 // WorkspacePath returns the one spelling of a path. /Workspace/x and /x are the same.

@@ -39,8 +39,12 @@ type Edition struct {
 // DefaultRuntime stands for the default runtime wherever a runtime key goes.
 const DefaultRuntime = "auto:latest-lts"
 
-// firstWithSpark4 is the first Databricks release whose Spark Connect server can be secured.
-const firstWithSpark4 = 17
+const (
+	// firstWithSpark4 is the first Databricks release whose Spark Connect server can be secured.
+	firstWithSpark4 = 17
+	// oldestRelease keeps a key that starts with Spark's own version from being taken for an early release.
+	oldestRelease = 5
+)
 
 var (
 	runtimeAlias = regexp.MustCompile(`^auto:(latest|latest-lts|prev-major|prev-lts)(-ml)?$`)
@@ -79,7 +83,7 @@ func (c Catalog) builtIn(variant Variant) []Runtime {
 
 func (c Catalog) variant(release int, variant Variant) (Runtime, bool) {
 	lines := c.builtIn(variant)
-	if release >= firstWithSpark4 || len(lines) == 0 {
+	if release >= firstWithSpark4 || release < oldestRelease || len(lines) == 0 {
 		return first(lines, func(r Runtime) bool { return r.Release == release })
 	}
 	oldest := lines[len(lines)-1]

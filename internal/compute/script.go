@@ -57,13 +57,15 @@ func (v *validation) initScripts() {
 	for i, script := range v.spec.InitScripts {
 		field := fmt.Sprint("init_scripts.", i)
 		v.text(field, script.String(), maxPathLength)
-		switch {
+		switch local := strings.TrimPrefix(script.String(), onNode+":"); {
 		case len(script) != 1:
 			v.Add(field, `takes one location, such as {"workspace": {"destination": "/Shared/setup.sh"}}`)
 		case !script.InWorkspace() && script[onNode] == nil:
 			v.Add(field, "Stoker cannot read %.200q; upload the script to the workspace, and name it under \"workspace\"", script)
-		case !path.IsAbs(strings.TrimPrefix(script.String(), onNode+":")):
+		case !path.IsAbs(local):
 			v.Add(field, "its destination must be an absolute path")
+		case !script.InWorkspace() && path.Clean(local) != "/"+strings.TrimLeft(local, "/"): // a policy could not tell which file it is
+			v.Add(field, "its destination cannot hold “.”, “..” or an empty name")
 		}
 	}
 }

@@ -1,7 +1,10 @@
 package compute
 
 import (
+	"maps"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"stoker/internal/access"
@@ -58,6 +61,17 @@ func (b Blueprint) SecretUses() (uses []SecretUse) {
 	collect("spark_conf", b.SparkConf)
 	collect("spark_env_vars", b.Env)
 	return uses
+}
+
+// Named returns those of some secrets' values that the blueprint names.
+func (b Blueprint) Named(valuesByReference Settings) Settings {
+	named := maps.Clone(valuesByReference)
+	maps.DeleteFunc(named, func(reference, _ string) bool {
+		return !slices.ContainsFunc(b.SecretUses(), func(use SecretUse) bool {
+			return strings.EqualFold(reference, SealedSecret{Scope: use.Scope, Key: use.Key}.Reference())
+		})
+	})
+	return named
 }
 
 // Reveal returns the settings with each reference to a secret replaced by its value.

@@ -3,7 +3,9 @@ package compute
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"time"
 )
@@ -92,8 +94,11 @@ func (s Software) HasJars() bool {
 type Recipe struct {
 	Platform    Platform     `json:"platform"`
 	Ingredients []Ingredient `json:"ingredients"`
-	Against     []string     `json:"against"` // the runtime's packages and repositories
+	Against     []string     `json:"against"`       // the runtime's packages and repositories
+	Env         Settings     `json:"env,omitempty"` // the cluster's variables that say where packages come from
 }
+
+var indexVariable = regexp.MustCompile(`^(PIP_(INDEX_URL|EXTRA_INDEX_URL|TRUSTED_HOST|PROXY|PRE)|(?i:(HTTPS?|NO)_PROXY))$`)
 
 // Ingredient is a library, with a file known by its name and content, wherever it lies.
 type Ingredient struct {
@@ -102,8 +107,13 @@ type Ingredient struct {
 }
 
 // Recipe returns that of a platform's libraries, and where in Libraries each ingredient comes from.
-func (s Software) Recipe(platform Platform, runtime Installation) (recipe Recipe, sources []int) {
+func (s Software) Recipe(platform Platform, e Engine) (recipe Recipe, sources []int) {
+	runtime := e.Runtime
 	recipe = Recipe{Platform: platform, Against: append([]string{runtime.PyPI, runtime.Maven}, runtime.Packages...)}
+	if platform == Python {
+		recipe.Env = maps.Clone(e.Blueprint.Env)
+		maps.DeleteFunc(recipe.Env, func(name, _ string) bool { return !indexVariable.MatchString(name) })
+	}
 	for i, state := range s.Libraries {
 		if library := state.Library; library.Platform() == platform && (state.Status.UnderWay() || state.Status.InPlace()) {
 			library = library.WithFile(path.Base(library.File()))

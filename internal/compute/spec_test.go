@@ -35,7 +35,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"spark_conf": {"spark.authenticate": "false"}, "spark_env_vars": {"1X": "y"}, "custom_tags": {"": "x"}, "init_scripts": [{}]}`))
 	require.ElementsMatch(t, []string{
 		"cluster_name", "spark_version", "node_type_id", "num_workers", "autotermination_minutes",
-		"spark_conf.spark.authenticate", "spark_env_vars.1X", "custom_tags", "init_scripts",
+		"spark_conf.spark.authenticate", "spark_env_vars.1X", "custom_tags", "init_scripts.0",
 	}, fields(problems))
 }
 

@@ -74,7 +74,8 @@ func (s Stock) Wanted(catalog Catalog, fits func(Footprint) bool) (wanted []Stan
 	left := int(s.Spec.MinIdle)
 	if s.withoutStandbys() == "" {
 		standby := model(s.standbySpec())
-		standby.Scripts = s.Scripts
+		// An older runtime's SQL defaults are each session's to be given, or they would pass to any cluster.
+		standby.Scripts, standby.Blueprint.SparkConf = s.Scripts, standby.Blueprint.startUpSettings()
 		for left > 0 && standby.Blueprint.ruledOut() == "" && (len(wanted) == 0 || left >= standby.Footprint.Nodes) && fits(standby.Footprint) {
 			wanted, left = append(wanted, standby), left-standby.Footprint.Nodes
 		}

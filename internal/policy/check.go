@@ -99,6 +99,9 @@ func (s Subject) attributes() map[string]attribute {
 	if s.Catalog.AsksForComet(spec) { // by its key too
 		attributes["runtime_engine"] = attribute{text: compute.CometEngine}
 	}
+	if s.Catalog.RuntimeOf(spec).ML { // likewise
+		attributes["use_ml_runtime"] = attribute{text: "true"}
+	}
 	if user := spec.DedicatedTo(s.Creator); user != "" {
 		attributes["single_user_name"] = attribute{user, spec.SingleUserName == ""}
 	}
@@ -108,6 +111,9 @@ func (s Subject) attributes() map[string]attribute {
 // Check returns every way in which a cluster breaks the definition, by path.
 func (d Definition) Check(s Subject) (violations fault.Problems) {
 	attributes := s.attributes()
+	if _, ruled := d["use_ml_runtime"]; !ruled && s.Spec.UseMLRuntime.On() { // it chooses another runtime than the key names
+		attributes["spark_version"] = attribute{text: s.Catalog.RuntimeOf(s.Spec).Key}
+	}
 	for _, path := range slices.Sorted(maps.Keys(attributes)) {
 		if rule, ruled := d.ruleFor(path); ruled && !allows(s.Catalog, path, rule, attributes[path]) {
 			violations.Add(path, "must %s, but is %s", rule.Demand(), shown(path, attributes[path].text))
@@ -176,11 +182,17 @@ func allows(catalog compute.Catalog, path string, rule Rule, a attribute) bool {
 		return true
 	}
 	resolved := meaning(catalog, path, a.text)
+	if rule.Type == Regex && scriptPath.MatchString(path) && rule.accepts("/Workspace"+resolved, nil) {
+		return true
+	}
 	return rule.accepts(resolved, func(candidate, value string) bool {
 		if rule.Type == Blocklist && path == accessMode && (strings.HasPrefix(candidate, "LEGACY_") || strings.HasSuffix(candidate, "_AUTO")) {
 			return candidate == a.text // barring an old mode does not bar the one that stands in for it
 		}
 		candidate = meaning(catalog, path, candidate)
+		if rule.Type == Blocklist && path == "spark_version" && candidate == catalog.Edition(value).Runtime {
+			return true // it is the barred runtime under another key
+		}
 		x, isNumber := number(candidate)
 		y, alsoNumber := number(value)
 		return candidate == value || isNumber && alsoNumber && x == y && (numberPath.MatchString(path) || strings.HasPrefix(path, "spark_conf."))
@@ -193,6 +205,10 @@ func meaning(catalog compute.Catalog, path, text string) string {
 	case path == "spark_version":
 		if runtime, ok := catalog.Runtime(text); ok && text != "" {
 			return runtime.Key
+		}
+	case scriptPath.MatchString(path):
+		if clean, err := compute.WorkspacePath(text); err == nil {
+			return clean
 		}
 	case path == accessMode:
 		return cmp.Or(string(compute.ModeNamed(text)), text)

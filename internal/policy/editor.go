@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,18 @@ func newEditor(spec compute.Spec) editor {
 	return e
 }
 
-func (e editor) draft() compute.Draft { return compute.NewDraft(compute.FieldsOf(e.root)) }
+// removed holds the place of an array's element, so that the paths of the others keep their meaning.
+type removed struct{}
+
+func (e editor) draft() compute.Draft {
+	root := maps.Clone(e.root)
+	for name, value := range root {
+		if array, isArray := value.([]any); isArray {
+			root[name] = slices.DeleteFunc(slices.Clone(array), func(element any) bool { _, gone := element.(removed); return gone })
+		}
+	}
+	return compute.NewDraft(compute.FieldsOf(root))
+}
 
 func (e editor) set(path, text string) {
 	switch path {
@@ -63,12 +75,17 @@ func put(container any, steps []string, value any) any {
 	return object
 }
 
-// remove takes out a map's entry or an object's field, under either name of a Hadoop setting. Arrays
-// and the log configuration go whole or not at all.
+// remove takes out a map's entry, an object's field or an array's element, under either name of a Hadoop
+// setting. The log configuration goes whole or not at all.
 func (e editor) remove(path string) {
 	parts := steps(path)
 	inner, isObject := e.root[parts[0]].(map[string]any)
+	array, isArray := e.root[parts[0]].([]any)
 	switch {
+	case len(parts) > 1 && isArray:
+		if i, err := strconv.Atoi(parts[1]); err == nil && i < len(array) {
+			array[i] = removed{}
+		}
 	case len(parts) == 2 && isObject && parts[0] != "cluster_log_conf":
 		delete(inner, parts[1])
 		if parts[0] == "spark_conf" && compute.IsHadoopSetting(parts[1]) {

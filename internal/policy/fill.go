@@ -78,20 +78,26 @@ func (d Definition) prefillRange(edit editor) {
 // Repair changes what a cluster must change to comply, and no more. What it cannot know, such as the
 // value of a required tag, it leaves broken.
 func (d Definition) Repair(s Subject) compute.Spec {
+	var unwanted []string
 	for _, violation := range d.Check(s) {
 		path := violation.Field
 		rule, _ := d.ruleFor(path)
 		if isSizePath(path) {
 			continue
 		}
-		edit := newEditor(s.Spec)
 		if value, found := d.remedy(s, path, rule); found {
+			edit := newEditor(s.Spec)
 			edit.set(path, value)
+			s.Spec = edit.draft().Spec
 		} else if rule.Type == Forbidden || rule.Optional {
-			edit.remove(path)
+			unwanted = append(unwanted, path)
 		}
-		s.Spec = edit.draft().Spec
 	}
+	edit := newEditor(s.Spec)
+	for _, path := range unwanted {
+		edit.remove(path)
+	}
+	s.Spec = edit.draft().Spec
 	return d.repairSize(s)
 }
 

@@ -38,6 +38,7 @@ var (
 		single_user_name kind (spark_conf|spark_env_vars|custom_tags)\..+ (aws|azure|gcp)_attributes(\.[a-z]\w*)+ docker_image\.(url|basic_auth\.(username|password))
 		cluster_log_conf\.(type|path|region|(dbfs|volumes|s3)\.\w+) ssh_public_keys\.(\d{1,3}|\*)
 		init_scripts\.(\d{1,3}|\*)\.(abfss|dbfs|file|gcs|s3|volumes|workspace)\.\w+`)
+	scriptPath = anyOf(`init_scripts\.\d+\.workspace\.destination`)
 	// objectPath can only be forbidden.
 	objectPath = anyOf(`autoscale spark_conf spark_env_vars custom_tags (aws|azure|gcp)_attributes docker_image cluster_log_conf ssh_public_keys
 		init_scripts(\.(\d{1,3}|\*)(\.\w+)?)?`)
@@ -116,7 +117,7 @@ func (d Definition) Warnings(catalog compute.Catalog) (warnings fault.Problems) 
 			warnings.Add(path, "its default, %s, breaks the rule", *rule.Default)
 		case rule.Type == Fixed && !isSizePath(path):
 			field := steps(path)[0]
-			if refused := catalog.Validate(Definition{path: rule}.Fill(compute.Spec{NumWorkers: 1}, false)); refused.Has(field) && !slices.Contains(mapFields, field) {
+			if refused := catalog.Validate(Definition{path: rule}.Fill(compute.Spec{NumWorkers: 1}, false)); (refused.Has(field) || refused.Has(strings.Join(steps(path)[:min(2, len(steps(path)))], "."))) && !slices.Contains(mapFields, field) {
 				warnings.Add(path, "fixes a value that this server refuses, so no cluster can comply")
 			}
 		}

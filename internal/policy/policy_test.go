@@ -8,9 +8,10 @@ import (
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/internal/policy"
+	"stoker/provisioner/runtimes"
 )
 
-var catalog = compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: []compute.Runtime{{Key: "18.0.x-scala2.13"}}}
+var catalog = compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: runtimes.BuiltIn()}
 
 func rules(t *testing.T, text string) policy.Definition {
 	t.Helper()
@@ -68,7 +69,15 @@ func TestRules(t *testing.T) {
 		},
 		{`"cluster_type": {"type": "fixed", "value": "job"}`, nil, []string{``, `"cluster_type": "job"`}},
 		{`"spark_version": {"type": "allowlist", "values": ["auto:prev-lts", "auto:latest-lts"]}`, []string{``, `"spark_version": "18.0.x-scala2.13"`}, []string{`"spark_version": "7"`}},
-		{`"spark_version": {"type": "regex", "pattern": "4\\..*"}`, []string{`"spark_version": "auto:latest-lts"`}, nil},
+		{`"spark_version": {"type": "regex", "pattern": "18\\..*"}`, []string{`"spark_version": "auto:latest-lts"`}, nil},
+		{`"spark_version": {"type": "fixed", "value": "auto:latest-lts"}`, []string{``}, []string{`"use_ml_runtime": true`}},
+		{`"use_ml_runtime": {"type": "forbidden"}`, []string{``}, []string{`"spark_version": "auto:latest-ml"`}},
+		{`"runtime_engine": {"type": "fixed", "value": "STANDARD"}`, []string{``}, []string{`"spark_version": "18.0.x-photon-scala2.13"`}},
+		{`"spark_version": {"type": "blocklist", "values": ["auto:prev-lts"]}`, []string{``}, []string{`"spark_version": "15.4.x-scala2.12"`}},
+		{
+			`"init_scripts.*.workspace.destination": {"type": "blocklist", "values": ["/Shared/a.sh"]}`,
+			[]string{`"init_scripts": [{"workspace": {"destination": "/Shared/b.sh"}}]`}, []string{`"init_scripts": [{"workspace": {"destination": "/Workspace/Shared//a.sh"}}]`},
+		},
 		{
 			`"data_security_mode": {"type": "fixed", "value": "DATA_SECURITY_MODE_STANDARD"}`, []string{``, `"data_security_mode": "USER_ISOLATION"`},
 			[]string{`"data_security_mode": "NONE"`, `"spark_conf": {"spark.databricks.cluster.profile": "singleNode"}`},
@@ -88,6 +97,12 @@ func TestRules(t *testing.T) {
 			require.NotEmpty(t, definition.Check(subject(t, "{"+spec+"}")), "%s with %s", c.rules, spec)
 		}
 	}
+}
+
+func TestRepairRemovesOnlyTheScriptsAtFault(t *testing.T) {
+	s := subject(t, `{"init_scripts": [{"file": {"destination": "/a"}}, {"workspace": {"destination": "/b"}}, {"file": {"destination": "/c"}}]}`)
+	repaired := rules(t, `{"init_scripts.*.file.destination": {"type": "forbidden"}}`).Repair(s)
+	require.Equal(t, []compute.InitScript{compute.NewInitScript("/b")}, repaired.InitScripts)
 }
 
 func TestFixedValuesAreFilledAndDefaultsOnlyOnRequest(t *testing.T) {

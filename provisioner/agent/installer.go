@@ -93,7 +93,7 @@ func (b installer) resolve(ctx context.Context, command spark.Command, err error
 		return err
 	}
 	if err := b.runToEnd(ctx, command); err != nil {
-		return errors.New(cmp.Or(node.LastLines(node.ReadEnd(command.Stdout)), err.Error()))
+		return errors.New(cmp.Or(node.LastLines(newRedactor(b.n).text(node.ReadEnd(command.Stdout))), err.Error()))
 	}
 	return nil
 }

@@ -69,7 +69,6 @@ func (l *link) serve(ctx context.Context, conn net.Conn) {
 	if err != nil {
 		return
 	}
-	l.session.Store(session)
 	control := node.FromServer(stream)
 	go l.sendUpdates(session, control)
 	go l.serveTunnels(ctx, session)
@@ -79,6 +78,7 @@ func (l *link) serve(ctx context.Context, conn net.Conn) {
 		if control.Receive(&assignment) != nil {
 			return
 		}
+		l.session.Store(session) // only now does the server know what the node may download
 		l.supervisor.Assign(ctx, assignment)
 		if !shipping && assignment.Role.InEngine() {
 			shipping = true

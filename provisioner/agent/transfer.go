@@ -17,8 +17,8 @@ import (
 	"stoker/provisioner/node"
 )
 
-// transferAttempts are those that a server which is there may refuse, as one does that has only just started.
-const transferAttempts = 5
+// transferAttempts are those that may fail while the server is there.
+const transferAttempts = 3
 
 // transfer uses a stream until that has worked, for however long the server is away.
 func (l *link) transfer(ctx context.Context, header node.Header, use func(*yamux.Stream) error) error {

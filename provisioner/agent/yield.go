@@ -27,6 +27,10 @@ func (m *monitor) yield(ctx context.Context) {
 		if _, ok := m.supervisor.await(ctx, func(n spark.Node) bool { return n.Yield }); !ok {
 			return
 		}
+		if n := m.supervisor.Spark(); m.supervisor.Report().ScriptsRun < len(n.Scripts) { // a script's time limit would run on
+			whileYielding(runningFor)
+			continue
+		}
 		m.signalOthers(syscall.SIGSTOP)
 		whileYielding(pausedFor)
 		m.signalOthers(syscall.SIGCONT)

@@ -69,6 +69,11 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 		PreviousAttributes: &before, Attributes: &after, Message: "Changed " + strings.Join(fields, ", ") + ".",
 	}))
 
+	if state.Serving() && after.PolicyID != before.PolicyID {
+		if err := c.notePolicyLibraries(); err != nil {
+			return impact, err
+		}
+	}
 	impact.Restarts = state.Serving() && c.Catalog.NeedsRestart(before, after)
 	impact.Resizes = state.Serving() && !impact.Restarts && workers != c.cluster.Workers()
 	switch {

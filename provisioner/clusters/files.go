@@ -12,6 +12,9 @@ import (
 
 // findFile returns a workspace file that somebody names for a cluster, or says why they cannot.
 func findFile(tx *store.Tx, reader access.Actor, path string) (file compute.File, problem string, err error) {
+	if reader.ID == 0 { // they have left, and what is shared still is
+		reader.ID = -1
+	}
 	file, err = workspace.Find(tx, reader, path)
 	switch {
 	case fault.Is(err, fault.Internal):

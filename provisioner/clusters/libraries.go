@@ -22,13 +22,13 @@ func (s *Service) Libraries(ctx context.Context, actor access.Actor, id string) 
 		if cluster.State.Active() {
 			return cluster.Software.Libraries, nil
 		}
-		software, err := nextSoftware(tx, cluster)
+		software, err := s.nextSoftware(tx, cluster)
 		return software.Libraries, err
 	})
 }
 
 // nextSoftware returns the libraries that a cluster would start with now.
-func nextSoftware(tx *store.Tx, cluster compute.Cluster) (software compute.Software, err error) {
+func (s *Service) nextSoftware(tx *store.Tx, cluster compute.Cluster) (software compute.Software, err error) {
 	p, err := currentPolicy(tx, cluster)
 	add := func(library compute.Library, reader access.Actor) *compute.LibraryState {
 		state, findErr := newState(tx, reader, library)
@@ -40,6 +40,7 @@ func nextSoftware(tx *store.Tx, cluster compute.Cluster) (software compute.Softw
 			add(library, access.Admins).FromPolicy = true
 		}
 	}
+	blueprint := s.Catalog.Blueprint(cluster.Spec)
 	for _, attachment := range cluster.Libraries {
 		reader, actorErr := tx.Actor(attachment.ByID)
 		if actorErr != nil && !errors.Is(actorErr, store.ErrNotFound) {
@@ -48,8 +49,16 @@ func nextSoftware(tx *store.Tx, cluster compute.Cluster) (software compute.Softw
 		if software.Find(attachment.Library) >= 0 {
 			continue
 		}
-		if state := add(attachment.Library, reader); len(p.Libraries) > 0 {
+		// Whoever attached it may be able to change its code, and the cluster may have gained secrets since.
+		_, unreadable, secretsErr := s.Vault.Collect(tx, blueprint, reader)
+		if state := add(attachment.Library, reader); secretsErr != nil {
+			return software, secretsErr
+		} else if len(p.Libraries) > 0 {
 			state.Status, state.Message = compute.LibrarySkipped, decidedBy(p.Name)
+		} else if len(unreadable) > 0 {
+			state.Status, state.Message = compute.LibraryFailed, "Whoever installed it may not read this cluster's secrets. Somebody who may must install it again."
+		} else if blueprint.HasOwnPython() && attachment.Library.Platform() == compute.Python {
+			state.Message = "It is installed for the runtime's Python, but this cluster names an interpreter of its own."
 		}
 	}
 	return software, err
@@ -73,6 +82,14 @@ func newState(tx *store.Tx, reader access.Actor, library compute.Library) (state
 	return state, err
 }
 
+// CheckInstall says why InstallLibraries would refuse any library, before a file is uploaded for it.
+func (s *Service) CheckInstall(ctx context.Context, actor access.Actor, id string) error {
+	_, err := read(ctx, s, actor, access.Edit, id, func(tx *store.Tx, cluster compute.Cluster) (struct{}, error) {
+		return struct{}{}, (&change{Service: s, tx: tx, actor: actor, cluster: cluster}).mayAddCode()
+	})
+	return err
+}
+
 // InstallLibraries attaches libraries to a cluster. A running one gets the Python ones at once.
 func (s *Service) InstallLibraries(ctx context.Context, actor access.Actor, id string, libraries []compute.Library) error {
 	return s.modify(ctx, actor, access.Edit, "install-libraries", id, func(c *change) error {
@@ -89,14 +106,13 @@ func (s *Service) InstallLibraries(ctx context.Context, actor access.Actor, id s
 			if state.Status == compute.LibraryFailed && library.Impossible() == "" {
 				problems.Add(fmt.Sprint("libraries.", i), "%s", state.Message)
 			}
-			c.detach(library)
-			c.cluster.Libraries = append(c.cluster.Libraries, compute.Attachment{Library: library, ByID: actor.ID})
+			c.attach(library)
 			addsJars = c.cluster.State.Active() && c.install(state) || addsJars
 		}
 		if len(c.cluster.Libraries) > compute.MaxLibraries {
 			problems.Add("libraries", "a cluster has at most %d", compute.MaxLibraries)
 		}
-		c.remark = "Installed " + names(libraries) + "."
+		c.remark = names(libraries)
 		if err := problems.Err(); err != nil || !addsJars || !c.cluster.State.Starting() {
 			return err
 		}
@@ -143,6 +159,29 @@ func (c *change) install(state compute.LibraryState) (needsRestart bool) {
 	return needsRestart
 }
 
+// attach keeps the place of a library that the cluster has, since their order is part of a recipe.
+func (c *change) attach(library compute.Library) {
+	attachment := compute.Attachment{Library: library, ByID: c.actor.ID}
+	if i := slices.IndexFunc(c.cluster.Libraries, func(a compute.Attachment) bool { return a.Library.Same(library) }); i >= 0 {
+		c.cluster.Libraries[i] = attachment
+	} else {
+		c.cluster.Libraries = append(c.cluster.Libraries, attachment)
+	}
+}
+
+// notePolicyLibraries lists those of a policy that a running cluster has just been put under.
+func (c *change) notePolicyLibraries() error {
+	p, err := currentPolicy(c.tx, c.cluster)
+	for _, library := range p.Libraries {
+		if software := &c.cluster.Software; software.Find(library) < 0 {
+			software.Libraries = append(software.Libraries, compute.LibraryState{
+				Library: library, FromPolicy: true, Status: compute.LibrarySkipped, Message: "Restart the cluster to get its policy's libraries.",
+			})
+		}
+	}
+	return err
+}
+
 func (c *change) detach(library compute.Library) {
 	c.cluster.Libraries = slices.DeleteFunc(c.cluster.Libraries, func(a compute.Attachment) bool { return a.Library.Same(library) })
 }
@@ -154,6 +193,9 @@ func (s *Service) UninstallLibraries(ctx context.Context, actor access.Actor, id
 		software := &c.cluster.Software
 		for _, library := range libraries {
 			if slices.ContainsFunc(p.Libraries, library.Same) {
+				if i := software.Find(library); library.Impossible() != "" || i >= 0 && software.Libraries[i].Status == compute.LibraryFailed {
+					continue // Terraform uninstalls whatever has failed, each time it reads
+				}
 				return fault.New(fault.Forbidden, "%s", decidedBy(p.Name))
 			}
 			c.detach(library)
@@ -165,7 +207,7 @@ func (s *Service) UninstallLibraries(ctx context.Context, actor access.Actor, id
 				software.Libraries = slices.Delete(software.Libraries, i, i+1)
 			}
 		}
-		c.remark = "Uninstalled " + names(libraries) + "."
+		c.remark = names(libraries)
 		return cmp.Or(err, compute.ValidateLibraries(libraries).Err())
 	})
 }

@@ -52,6 +52,7 @@ func (w workshop) build() (installers int) {
 			continue
 		}
 		require.Zero(w.t, n.Assignment.Secrets)
+		require.Empty(w.t, n.Assignment.Revealed)
 		peer, err := w.Reconciler.Identify(w.t.Context(), id)
 		require.NoError(w.t, err)
 		outcome := node.Outcome{Failures: map[int]string{}, Size: int64(len(peer.Recipe))}
@@ -133,7 +134,7 @@ func TestAFailureIsTriedAgainAndARemovalWaitsForARestart(t *testing.T) {
 				w.World.Change(nodeID, func(n *sim.Node) { n.Exited = true })
 			}
 		}
-		require.Equal(t, "UNINSTALL_ON_RESTART SKIPPED", w.statuses(id))
+		require.Equal(t, "UNINSTALL_ON_RESTART FAILED", w.statuses(id))
 		require.Equal(t, compute.Running, w.Get(id).State)
 		w.restart(id)
 		w.build()
@@ -163,6 +164,11 @@ func TestALibrarysFileIsKnownByContentAndNeedsARightToRead(t *testing.T) {
 		secret := w.Running(`{"spark_env_vars": {"A": "{{secrets/s/k}}"}}`).ID
 		w.Grant(access.Clusters, secret, "user", access.CanManage)
 		require.ErrorContains(t, w.Clusters.InstallLibraries(t.Context(), user, secret, libraryList(pypi("a"))), "could read the secrets")
+		w.Grant(access.Scopes, "s", "user", access.Read)
+		require.NoError(t, w.Clusters.InstallLibraries(t.Context(), user, secret, libraryList(pypi("a"))))
+		w.Grant(access.Scopes, "s", "user", "")
+		w.restart(secret)
+		require.Equal(t, "FAILED", w.statuses(secret))
 	})
 }
 

@@ -57,7 +57,7 @@ func (c *change) relaunch(state compute.State) error {
 // launch points the cluster at a new engine. The reconciler retires the old one, and builds this.
 func (c *change) launch(state compute.State) error {
 	engine := compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now)
-	software, err := nextSoftware(c.tx, c.cluster)
+	software, err := c.nextSoftware(c.tx, c.cluster)
 	if err := cmp.Or(err, c.equip(&engine)); err != nil {
 		return err
 	}

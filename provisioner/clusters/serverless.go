@@ -69,7 +69,7 @@ func (s *Service) Serverless(ctx context.Context, actor access.Actor, request Se
 func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor, standard bool) (compute.Spec, error) {
 	settings := s.Settings.Serverless
 	spec := compute.Spec{
-		ClusterName: "Serverless: " + actor.Name, NumWorkers: 2, AutoterminationMinutes: serverlessIdleMinutes, DataSecurityMode: string(compute.SingleUser),
+		ClusterName: "Serverless: " + actor.Name, NumWorkers: compute.ServerlessWorkers, AutoterminationMinutes: serverlessIdleMinutes, DataSecurityMode: string(compute.SingleUser),
 		RuntimeEngine: compute.CometEngine,
 	}
 	if settings.Policy == "" {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/hashicorp/yamux"
+	"golang.org/x/sync/errgroup"
 
 	"stoker/internal/compute"
 )
@@ -20,18 +21,24 @@ type streams struct {
 	needs   func(digest string) bool
 }
 
-// serve takes them one at a time, since an agent needs no more.
+// mostStreams lets logs flow beside a long download. An agent needs no more.
+const mostStreams = 3
+
 func (s streams) serve(ctx context.Context, session *yamux.Session) {
+	var serving errgroup.Group
+	serving.SetLimit(mostStreams)
 	for {
 		stream, err := session.AcceptStream()
 		if err != nil {
 			return
 		}
-		peer := s.current()
-		if err := s.serveOne(ctx, stream, peer); err != nil && !errors.Is(err, io.EOF) && !session.IsClosed() {
-			slog.Warn("serve an agent's stream", "node", peer.ID, "error", err)
-		}
-		stream.Close()
+		serving.Go(func() error {
+			peer := s.current()
+			if err := s.serveOne(ctx, stream, peer); err != nil && !errors.Is(err, io.EOF) && !session.IsClosed() {
+				slog.Warn("serve an agent's stream", "node", peer.ID, "error", err)
+			}
+			return stream.Close()
+		})
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"stoker/provisioner/node"
 )
 
-// assignment returns all that a node's agent is told. An installer learns nothing of its cluster, so
+// assignment returns all that a node's agent is told. An installer learns only its recipe, so
 // that what it builds is fit for any other.
 func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
 	a := node.Assignment{Order: node.Run, Role: n.Role, Name: n.Name(), Type: n.Type, ClusterID: e.ClusterID, Runtime: *e.Runtime}
@@ -18,6 +18,7 @@ func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
 	}
 	if n.Role == compute.Installer {
 		a.Recipe = p.recipeOf(e, n)
+		a.Blueprint.Env = a.Recipe.Env
 		return a
 	}
 	if a.EngineID, a.Secrets = e.ID, e.Secrets; n.Role == compute.History {

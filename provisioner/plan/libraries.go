@@ -2,12 +2,17 @@ package plan
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	"stoker/internal/compute"
 )
 
 // installerNode is the size of a node that builds a bundle. Compiling a package can take much memory.
 var installerNode = compute.NodeType{ID: "installer", Cores: 1, MemoryMB: 4096}
+
+// maxInstallers bounds the memory that they take, which is outside any quota. Others wait their turn.
+const maxInstallers = 2
 
 var platforms = []compute.Platform{compute.JVM, compute.Python}
 
@@ -33,7 +38,7 @@ func (p *planner) resolve(e *Engine) (jarsSettled bool) {
 // resolvePlatform returns the key of the recipe that is being built, or "".
 func (p *planner) resolvePlatform(e *Engine, platform compute.Platform) (building string) {
 	software := &p.Cluster.Software
-	recipe, sources := software.Recipe(platform, *e.Runtime)
+	recipe, sources := software.Recipe(platform, e.Engine)
 	var waiting []*compute.LibraryState
 	for _, i := range sources {
 		if software.Libraries[i].Status.Unresolved() {
@@ -51,7 +56,10 @@ func (p *planner) resolvePlatform(e *Engine, platform compute.Platform) (buildin
 	}
 
 	i := slices.IndexFunc(e.Nodes, func(n compute.Node) bool { return n.Recipe == key && n.Phase.Wanted() })
-	if i < 0 {
+	if i < 0 && p.installers >= maxInstallers && !p.passed(p.now.Add(time.Second)) {
+		return key
+	} else if i < 0 {
+		p.installers++
 		p.add(e, compute.Installer, installerNode)
 		i = len(e.Nodes) - 1
 		e.Nodes[i].Recipe = key
@@ -95,7 +103,7 @@ func (p *planner) adopt(bundle compute.Bundle, platform compute.Platform, source
 
 func (p *planner) failLibrary(state *compute.LibraryState, words string) {
 	state.Status, state.Message = compute.LibraryFailed, words
-	if p.Cluster.Software.Count(func(l compute.LibraryState) bool {
+	if strings.Contains(words, "conflict") && p.Cluster.Software.Count(func(l compute.LibraryState) bool {
 		return l.Status == compute.LibraryRemoved && l.Library.Platform() == state.Library.Platform()
 	}) > 0 {
 		state.Status = compute.LibrarySkipped
@@ -106,7 +114,7 @@ func (p *planner) failLibrary(state *compute.LibraryState, words string) {
 // recipeOf returns what an installer builds, which is zero once that is no longer wanted.
 func (p *planner) recipeOf(e *Engine, installer *compute.Node) compute.Recipe {
 	for _, platform := range platforms {
-		if recipe, _ := p.Cluster.Software.Recipe(platform, *e.Runtime); recipe.Key() == installer.Recipe {
+		if recipe, _ := p.Cluster.Software.Recipe(platform, e.Engine); recipe.Key() == installer.Recipe {
 			return recipe
 		}
 	}
@@ -136,7 +144,7 @@ func (p *planner) deliver(engines []*Engine) {
 		case isPython && failure != "":
 			p.failLibrary(state, failure)
 		case ready && (!behind || !isPython):
-			if state.Status = compute.LibraryInstalled; p.Cluster.State.Serving() {
+			if state.Status = compute.LibraryInstalled; p.Cluster.State.Serving() && state.Message == "" {
 				state.Message = "A session that was already open keeps the versions of the packages that it had."
 			}
 		}

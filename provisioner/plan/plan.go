@@ -41,15 +41,16 @@ func DefaultLimits() Limits {
 
 // Snapshot is all that is known about a cluster at one moment.
 type Snapshot struct {
-	Now     time.Time
-	Since   time.Time // when this server started
-	Limits  Limits
-	Free    compute.Capacity    // the provider's, less what other clusters hold
-	Pools   map[string]PoolRoom // the cluster's, by id
-	Crowded bool                // users' work wants the cores that this standby would start on
-	Cluster compute.Cluster
-	Engines []Engine // those that have nodes, or may need some
-	Sighted map[string]Sighting
+	Now        time.Time
+	Since      time.Time // when this server started
+	Limits     Limits
+	Free       compute.Capacity    // the provider's, less what other clusters hold
+	Pools      map[string]PoolRoom // the cluster's, by id
+	Installers int                 // the installer nodes of all clusters
+	Crowded    bool                // users' work wants the cores that this standby would start on
+	Cluster    compute.Cluster
+	Engines    []Engine // those that have nodes, or may need some
+	Sighted    map[string]Sighting
 	// Runtime says how the installation of a runtime stands.
 	Runtime func(compute.Edition) compute.RuntimeStatus
 	// Bundle returns what last came of a recipe, which is zero if nothing has.
@@ -105,6 +106,7 @@ type planner struct {
 	limits     Limits
 	pools      map[string]PoolRoom
 	free       compute.Capacity
+	installers int
 	crowded    bool
 	sighted    map[string]Sighting
 	runtime    func(compute.Edition) compute.RuntimeStatus
@@ -113,7 +115,7 @@ type planner struct {
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, bundle: s.Bundle, crowded: s.Crowded, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, bundle: s.Bundle, crowded: s.Crowded, installers: s.Installers, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
 	p.Cluster.Software.Libraries = slices.Clone(s.Cluster.Software.Libraries)
 

@@ -26,7 +26,7 @@ func failedInScript(failure *compute.Termination) bool {
 // followScripts records when a node's scripts begin and end. The events tell of the driver, and of any node where one fails.
 func (p *planner) followScripts(e *Engine, n *compute.Node) {
 	report := p.sighted[n.ID].Report
-	if len(e.Scripts) == 0 || !n.Role.InEngine() || report == nil || !n.ScriptedAt.IsZero() {
+	if len(e.Scripts) == 0 || !n.Role.InEngine() || report == nil || !n.ScriptedAt.IsZero() || !n.Phase.Wanted() {
 		return
 	}
 	tell := func(kind compute.EventType, message string, status func(int) string) {
@@ -47,11 +47,23 @@ func (p *planner) followScripts(e *Engine, n *compute.Node) {
 		}
 		return "SKIPPED"
 	}
-	if n.ScriptedAt = p.now; failed {
+	if failed { // the node is stopped in this same pass
 		tell(compute.EventInitScriptsFinished, report.Failure.Message, status)
-	} else if n.Role == compute.Driver {
+	} else if n.ScriptedAt = p.now; n.Role == compute.Driver {
 		tell(compute.EventInitScriptsFinished, fmt.Sprintf("The driver has run %s.", scripts), status)
 	}
+}
+
+// recallScripts tells a cluster of the scripts that its standby ran before the claim.
+func (p *planner) recallScripts(e *Engine) {
+	if !e.Claimed || len(e.Scripts) == 0 {
+		return
+	}
+	id := e.find(compute.Driver).ID
+	details := compute.Details{NodeID: id, InitScripts: compute.DescribeScripts(id, e.Scripts, func(int) string { return "SUCCEEDED" })}
+	details.Message = "The standby had run " + compute.Plural(len(e.Scripts), "global init script") + " on each node."
+	p.record(compute.EventInitScriptsStarted, details)
+	p.record(compute.EventInitScriptsFinished, details)
 }
 
 // startLimit returns how long a node of the engine may take to be ready. Its agent holds each script to its own limit.

@@ -43,8 +43,11 @@ func (p *planner) serve() {
 		return
 	}
 	engines = p.serving()
+	installing := p.librariesUnderWay()
 	p.resolve(engines[0])
-	p.deliver(engines)
+	if p.deliver(engines); installing && !p.librariesUnderWay() {
+		p.Cluster.ActiveAt = p.now
+	}
 	p.autoscale(engines)
 	p.divide(engines)
 	p.settle(engines)

@@ -51,6 +51,7 @@ func (p *planner) settle(engines []*Engine) {
 			size.Message += " It got no standby: " + first.Miss + "."
 		}
 		size.Message = strings.TrimSpace(size.Message + " " + c.StateMessage)
+		p.recallScripts(first)
 		p.record(compute.EventRunning, size)
 	case wanted > c.ReadyWorkers || c.ReadyWorkers == 0 && target > 0 && draining == 0:
 		c.State, c.StateMessage = compute.Resizing, "Adding workers: "+progress

@@ -90,6 +90,12 @@ func (p *planner) grow(e *Engine, count int) {
 	if faults := p.recentFaults(e); count > 0 && len(faults) >= maxFaults && !p.passed(faults[len(faults)-1].Add(retryInterval)) {
 		return
 	}
+	leaving := func(other Engine) bool {
+		return other.count(func(n *compute.Node) bool { return n.Type.GPUs > 0 && !n.Phase.Wanted() }) > 0
+	}
+	if slices.ContainsFunc(p.Engines, leaving) {
+		return // a new node may need the very devices that it holds
+	}
 	for ; count > 0 && p.take(e.Blueprint.WorkerPool); count-- {
 		p.add(e, compute.Worker, e.Blueprint.Worker)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"reflect"
+	"strings"
 	"time"
 
 	"stoker/internal/compute"
@@ -18,7 +19,9 @@ type Keeper struct {
 	Store    *store.Store
 	Catalog  compute.Catalog
 	MemoryMB int // the provider's capacity
-	Wake     func(clusterID string)
+	// Serverless names the pool whose first standbys run Comet, as serverless compute does.
+	Serverless string
+	Wake       func(clusterID string)
 }
 
 const (
@@ -67,6 +70,9 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 			stock, stockErr := tx.Stock(p)
 			if err := errors.Join(err, stockErr); err != nil {
 				return err
+			}
+			if stock.Pattern == nil && strings.EqualFold(p.Spec.Name, k.Serverless) {
+				stock.Pattern = &compute.Spec{NumWorkers: compute.ServerlessWorkers, RuntimeEngine: compute.CometEngine}
 			}
 			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, owedMB, tx.Now)
 			if takenMB += next.HeldMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {

@@ -177,6 +177,16 @@ func TestRefillYieldsWhileUsersWorkAndAClaimedEngineNever(t *testing.T) {
 	})
 }
 
+func TestAnOlderRuntimesDefaultsStayOutOfStandbys(t *testing.T) {
+	withPool(t, `"min_idle_instances": 2, "preloaded_spark_versions": ["15.4.x-scala2.12"]`, func(t *testing.T, p pool) {
+		require.Empty(t, p.stock().Standbys[0].Blueprint.SparkConf)
+		c := p.Running(p.spec(`"num_workers": 1, "spark_version": "15.4.x-scala2.12"`))
+		endpoint, err := p.Clusters.Attach(t.Context(), p.Admin, c.ID)
+		require.NoError(t, err)
+		require.Equal(t, "false", endpoint.SessionSettings["spark.sql.ansi.enabled"])
+	})
+}
+
 func TestServerlessGivesEachUserComputeOfTheirOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := rig.New(t, func(o *provisioner.Options) {

@@ -138,8 +138,7 @@ func TestHungWorkerIsNotBlamedOnTheDriver(t *testing.T) {
 		id := r.Create(`{"num_workers": 1}`)
 		synctest.Wait()
 		for number := range 2 {
-			r.World.Step(worker(r.Get(id), number))
-			r.World.Change(worker(r.Get(id), number), func(n *sim.Node) { n.Report.Listening, n.Report.Ready = true, false })
+			r.World.Step(worker(r.Get(id), number), func(n *sim.Node) { n.Report.Listening, n.Report.Ready = true, false })
 		}
 		after(10*time.Minute + time.Second)
 		require.Contains(t, r.Get(id).Termination.Message, "its executor never registered")

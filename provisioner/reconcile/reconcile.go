@@ -148,9 +148,7 @@ func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map
 		}
 		for _, n := range engine.Nodes {
 			if assignment, has := next.Assignments[n.ID]; has {
-				if n.Role.InEngine() {
-					assignment.Revealed = revealed
-				}
+				assignment.Revealed = assignment.Blueprint.Named(revealed)
 				r.Agents.Assign(n.ID, assignment)
 			}
 		}

@@ -32,6 +32,11 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 			return s, err
 		}
 	}
+	if cluster.Software.Count(func(l compute.LibraryState) bool { return l.Status.Unresolved() }) > 0 {
+		if s.Installers, err = tx.Installers(); err != nil {
+			return s, err
+		}
+	}
 	if s.Pools, err = poolRooms(tx, cluster); err != nil {
 		return s, err
 	}

@@ -25,7 +25,9 @@ func (n Node) resolver(args ...string) Command {
 func (n Node) PipCommand(libraries []compute.Library) (Command, error) {
 	constraints := n.path(confDir, "constraints.txt")
 	args := []string{n.Interpreter(), "-m", "pip", "install", "--quiet", "--no-input", "--no-cache-dir", "--constraint", constraints}
-	if last := libraries[len(libraries)-1].PyPI; last != nil && last.Repo != "" {
+	last := libraries[len(libraries)-1].PyPI
+	ownIndex := last != nil && last.Repo != ""
+	if ownIndex {
 		args = append(args, "--index-url", last.Repo)
 	}
 	for _, library := range libraries {
@@ -34,7 +36,7 @@ func (n Node) PipCommand(libraries []compute.Library) (Command, error) {
 			args = append(args, strings.TrimSpace(library.PyPI.Package))
 		case library.Wheel != "":
 			args = append(args, library.Wheel)
-		default:
+		case !ownIndex: // it is installed already, and an index that it names would win
 			args = append(args, "--requirement", library.Requirements)
 		}
 	}

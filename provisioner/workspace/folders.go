@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,13 +86,22 @@ func makeFolder(tx *store.Tx, actor access.Actor, folderPath string) (compute.Fi
 // newEntry returns a file that the actor may add, after making the folders above it.
 func newEntry(tx *store.Tx, actor access.Actor, filePath string) (compute.File, error) {
 	parent, err := makeFolder(tx, actor, path.Dir(filePath))
-	if err != nil || !parent.TakesFrom(actor) {
-		return compute.File{}, cmp.Or(err, outOfBounds())
+	switch {
+	case err != nil:
+		return compute.File{}, err
+	case !parent.TakesFrom(actor) && parent.IsShared():
+		return compute.File{}, notYours(parent)
+	case !parent.TakesFrom(actor):
+		return compute.File{}, outOfBounds()
+	case parent.Path != compute.SharedFolder:
+		return compute.File{Path: filePath, OwnerID: parent.OwnerID}, nil
 	}
-	if parent.IsShared() {
-		return compute.File{Path: filePath, OwnerID: actor.ID}, nil
+	// Whoever took over a name that others rely on would have their code run by those others.
+	reliedOn, err := tx.ReliedOn(filePath, actor.ID)
+	if reliedOn && !actor.Admin() {
+		err = fault.New(fault.Forbidden, "A policy or somebody's cluster names %s, so only its last owner or an admin may create it.", filePath)
 	}
-	return compute.File{Path: filePath, OwnerID: parent.OwnerID}, nil
+	return compute.File{Path: filePath, OwnerID: actor.ID}, err
 }
 
 // outOfBounds is the same whatever lies at the path, so that it reveals nothing.

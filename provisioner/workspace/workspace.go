@@ -102,11 +102,11 @@ func (s *Service) Delete(ctx context.Context, actor access.Actor, path string, r
 		if top.IsRoot() {
 			return fault.New(fault.Forbidden, "The folder %s cannot be deleted.", top.Path)
 		}
-		all, err := tx.FilesWithin(top.Path)
-		if i := slices.IndexFunc(all, func(f compute.File) bool { return !f.ChangeableBy(actor) }); i >= 0 {
-			return notYours(all[i])
+		if !top.ChangeableBy(actor) {
+			return notYours(top)
 		}
-		if len(all) > 1 && !recursive {
+		children, err := tx.FilesIn(top.Path)
+		if len(children) > 0 && !recursive {
 			return fault.New(fault.Invalid, "The folder %s is not empty. Set recursive to delete it with all that it holds.", top.Path)
 		}
 		return cmp.Or(err, tx.DeleteWithin(top.Path))

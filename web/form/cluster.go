@@ -175,7 +175,7 @@ func (f Cluster) Draft() compute.Draft {
 			spec.DriverNodeTypeID = ""
 		}
 	}
-	if f.PoolID == "" || f.Shape == SingleNode && shown.Shape != SingleNode {
+	if f.PoolID == "" || f.Shape == SingleNode && (shown.Shape != SingleNode || f.PoolID != shown.PoolID) {
 		f.DriverPoolID = "" // its control is hidden
 	}
 	if f.PoolID != shown.PoolID || f.DriverPoolID != shown.DriverPoolID {
@@ -216,17 +216,11 @@ func tick(on bool) string {
 	return ""
 }
 
-// ticked returns a checkbox's flag, which is left out unless it is on.
-func ticked(box string) *compute.Flag {
-	if box == "" {
-		return nil
-	}
-	return new(compute.Flag(true))
-}
+func ticked(box string) *compute.Flag { return new(compute.Flag(box != "")) }
 
 func (f Cluster) readSoftware(spec *compute.Spec, shown Cluster) {
 	if f.Comet != shown.Comet {
-		if spec.RuntimeEngine = ""; f.Comet != "" {
+		if spec.RuntimeEngine = "STANDARD"; f.Comet != "" {
 			spec.RuntimeEngine = compute.CometEngine
 		}
 	}

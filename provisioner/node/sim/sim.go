@@ -172,8 +172,15 @@ func (w *World) change(id string, alter func(*Node)) {
 	}
 }
 
-// Step moves one node.
-func (w *World) Step(id string) { w.Change(id, step) }
+// Step moves one node, and alters it before the server can look.
+func (w *World) Step(id string, alterations ...func(*Node)) {
+	w.Change(id, func(n *Node) {
+		step(n)
+		for _, alter := range alterations {
+			alter(n)
+		}
+	})
+}
 
 // StepAll moves every node.
 func (w *World) StepAll() {

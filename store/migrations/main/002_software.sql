@@ -24,6 +24,12 @@ CREATE TABLE files (
 CREATE INDEX files_by_parent ON files (parent, owner_id);
 INSERT INTO files (path, parent) VALUES ('/', ''), ('/Users', '/'), ('/Shared', '/');
 
+-- Who last had each name in /Shared.
+CREATE TABLE former_files (
+    path     TEXT PRIMARY KEY,
+    owner_id INTEGER NOT NULL
+) STRICT;
+
 CREATE TABLE global_scripts (
     id            TEXT PRIMARY KEY,
     name          TEXT    NOT NULL,
