@@ -38,6 +38,8 @@ func TestDatabricksSDK(t *testing.T) {
 
 func TestDatabricksSDKGovernance(t *testing.T) { startServer(t, "").runSDK("sdk_governance.py") }
 
+func TestDatabricksSDKSoftware(t *testing.T) { startServer(t, "").runSDK("sdk_software.py") }
+
 func TestTLS(t *testing.T) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
