@@ -126,26 +126,34 @@ func (s *stock) run(log, script string, args ...string) {
 	s.processes = append(s.processes, cmd)
 }
 
-// launch returns once Spark is as ready as a RUNNING cluster: its port open, its executors registered.
-func (s *stock) launch(workers int) (remote string) {
-	master, connectPort := "local[1]", freePort(s.b)
-	if workers > 0 {
-		port := freePort(s.b)
-		master = "spark://127.0.0.1:" + port
-		s.run("master", "spark-class", "org.apache.spark.deploy.master.Master", "--host", "127.0.0.1", "--port", port)
-		awaitPort(s.b, port) // the others would otherwise back off for ten seconds or more
+func (s *stock) log(name string) string {
+	text, _ := os.ReadFile(filepath.Join(s.dir, name))
+	return string(text)
+}
+
+// standalone starts the master and the workers, and returns the master's address.
+func (s *stock) standalone(workers int) (master string) {
+	if workers == 0 {
+		return "local[1]"
 	}
+	port := freePort(s.b)
+	master = "spark://127.0.0.1:" + port
+	s.run("master", "spark-class", "org.apache.spark.deploy.master.Master", "--host", "127.0.0.1", "--port", port)
+	awaitPort(s.b, port) // the others would otherwise back off for ten seconds or more
 	for i := range workers {
 		name := fmt.Sprint("worker", i)
 		s.run(name, "spark-class", "org.apache.spark.deploy.worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", filepath.Join(s.dir, name+".d"), master)
 	}
+	return master
+}
+
+// launch returns once Spark is as ready as a RUNNING cluster: its port open, its executors registered.
+func (s *stock) launch(workers int) (remote string) {
+	master, connectPort := s.standalone(workers), freePort(s.b)
 	s.run("driver", "spark-submit", "--master", master, "--class", "org.apache.spark.sql.connect.service.SparkConnectServer",
 		"--conf", "spark.connect.grpc.binding.address=127.0.0.1", "--conf", "spark.connect.grpc.binding.port="+connectPort, "spark-internal")
 	awaitPort(s.b, connectPort)
-	eventually(s.b, "the executors", func() bool {
-		log, _ := os.ReadFile(filepath.Join(s.dir, "driver"))
-		return strings.Count(string(log), "Registered executor") >= workers
-	})
+	eventually(s.b, "the executors", func() bool { return strings.Count(s.log("driver"), "Registered executor") >= workers })
 	return "sc://127.0.0.1:" + connectPort
 }
 

@@ -7,18 +7,20 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"math"
 	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"stoker/internal/compute"
+	"stoker/internal/fault"
 	"stoker/provisioner/audit"
 	"stoker/provisioner/blobs"
 	"stoker/provisioner/catalog"
 	"stoker/provisioner/clusters"
+	"stoker/provisioner/contexts"
 	"stoker/provisioner/identity"
+	"stoker/provisioner/jobs"
 	"stoker/provisioner/logs"
 	"stoker/provisioner/metrics"
 	"stoker/provisioner/node"
@@ -29,6 +31,7 @@ import (
 	"stoker/provisioner/reconcile"
 	"stoker/provisioner/scripts"
 	"stoker/provisioner/secrets"
+	"stoker/provisioner/warehouses"
 	"stoker/provisioner/workspace"
 	"stoker/store"
 )
@@ -37,6 +40,7 @@ import (
 type Agents interface {
 	node.Agents
 	clusters.Agents
+	contexts.Kernels
 }
 
 // Runtimes offers and installs runtimes.
@@ -74,16 +78,21 @@ type Service struct {
 	Pools       *pools.Service
 	Secrets     *secrets.Service
 	Clusters    *clusters.Service
+	Jobs        *jobs.Service
+	Runner      *jobs.Runner
+	Contexts    *contexts.Service
+	Warehouses  *warehouses.Service
 	Workspace   *workspace.Service
 	Scripts     *scripts.Service
 	Runtimes    *catalog.Service
 	Reconciler  *reconcile.Reconciler
 	Store       *store.Store
 
-	options Options
-	metrics *store.Metrics
-	blobs   blobs.Store
-	courier *logs.Courier
+	options    Options
+	metrics    *store.Metrics
+	blobs      blobs.Store
+	courier    *logs.Courier
+	dispatcher *warehouses.Dispatcher
 }
 
 // Open opens a data directory. Nothing moves until Run.
@@ -123,6 +132,10 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 		Log: s.Audit, Vault: vault, Catalog: offered, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, Capacity: o.Provider.Capacity(), Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
+	s.Jobs, s.Runner = &jobs.Service{Log: s.Audit, Clusters: s.Clusters}, &jobs.Runner{Store: s.Store, Clusters: s.Clusters}
+	s.Contexts = &contexts.Service{Log: s.Audit, Clusters: s.Clusters, Kernels: o.Agents}
+	s.Warehouses = &warehouses.Service{Log: s.Audit, Clusters: s.Clusters, Blobs: s.blobs}
+	s.dispatcher = &warehouses.Dispatcher{Store: s.Store, Clusters: s.Clusters, Blobs: s.blobs}
 	s.Pools = &pools.Service{Log: s.Audit, Catalog: offered, Keeper: &pools.Keeper{
 		Store: s.Store, Catalog: offered, MemoryMB: o.Provider.Capacity().MemoryMB, Serverless: o.Clusters.Serverless.Pool, Wake: s.Reconciler.Wake,
 	}}
@@ -139,7 +152,7 @@ func (s *Service) Close() error { return errors.Join(s.Store.Close(), s.metrics.
 // Run does the background work until the context ends. Clusters keep running.
 func (s *Service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, work := range []func(context.Context) error{s.Reconciler.Run, s.Pools.Keeper.Run, s.Clusters.Recorder.Run, s.courier.Run, s.keepHouse} {
+	for _, work := range []func(context.Context) error{s.Reconciler.Run, s.Pools.Keeper.Run, s.Runner.Run, s.dispatcher.Run, s.Clusters.Recorder.Run, s.courier.Run, s.keepHouse} {
 		group.Go(func() error { return work(ctx) })
 	}
 	return group.Wait()
@@ -155,10 +168,24 @@ func (s *Service) Listener() node.Listener {
 		Logged:   s.Clusters.Archive.Append,
 		Content:  s.blobs.Open,
 		Built:    s.keepBundle,
-		EventLog: func(peer node.Peer) (io.ReadCloser, error) {
-			return s.Clusters.Archive.Open(logs.EventLog(peer.ClusterID, peer.EngineID), 0, math.MaxInt64)
+		Answered: s.dispatcher.Keep,
+		Secret:   s.lendSecret,
+		EventLog: func(peer node.Peer, out io.Writer) error {
+			return s.Clusters.Archive.WriteEventLogs(out, peer.ClusterID, peer.EngineID)
 		},
 	}
+}
+
+// lendSecret reads a secret for a task or a notebook, as its user.
+func (s *Service) lendSecret(ctx context.Context, peer node.Peer, request node.SecretRequest) (answer node.SecretAnswer) {
+	user, err := clusters.UserOf(ctx, s.Store, peer, request.Program)
+	if err == nil {
+		answer.Value, err = s.Secrets.Get(ctx, user, request.Scope, request.Key)
+	}
+	if err != nil {
+		answer.Refusal = fault.From(err).Message
+	}
+	return answer
 }
 
 // keepBundle caches what an installer has built, under the recipe that it was given.
@@ -196,7 +223,8 @@ func (s *Service) keepHouse(ctx context.Context) error {
 	for {
 		err := s.Store.Write(ctx, func(tx *store.Tx) error {
 			before := tx.Now.Add(-s.options.EventsKept)
-			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetExpiredCredentials(),
+			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetRuns(before), tx.ForgetKernels(),
+				tx.ForgetStatements(before, tx.Now.Add(-warehouses.ResultsKept)), tx.ForgetExpiredCredentials(),
 				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)), tx.ForgetBundles(tx.Now.Add(-bundlesKept)))
 		})
 		needed, neededErr := store.Get(ctx, s.Store, (*store.Tx).Digests)

@@ -47,7 +47,7 @@ func (tx *Tx) SaveCluster(c compute.Cluster, events ...compute.Event) error {
 // PurgeCluster removes a cluster with its engines, nodes and events.
 func (tx *Tx) PurgeCluster(id string) error {
 	tx.touched[id] = true
-	return errors.Join(tx.exec(`DELETE FROM clusters WHERE id = ?`, id), tx.SaveGrants(access.Clusters, id, nil))
+	return errors.Join(tx.exec(`DELETE FROM clusters WHERE id = ?`, id), tx.SaveGrants(access.Clusters, id, nil), tx.SaveGrants(access.Warehouses, id, nil))
 }
 
 // ClusterByToken returns the cluster that a user created with an idempotency token.

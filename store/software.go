@@ -71,6 +71,8 @@ func (tx *Tx) ForgetBundles(before time.Time) error {
 func (tx *Tx) Digests() ([]string, error) {
 	return scalars[string](tx, `
 		SELECT digest FROM files UNION SELECT digest FROM global_scripts UNION SELECT digest FROM bundles
+		UNION SELECT result ->> 'digest' FROM statements WHERE result -> 'digest' IS NOT NULL
+		UNION SELECT value FROM programs, json_each(program, '$.files')
 		UNION SELECT value FROM clusters, json_tree(software) WHERE state != 'TERMINATED' AND key IN ('digest', 'settled')
 		UNION SELECT value FROM engines, json_tree(scripts) WHERE key = 'digest'
 			AND start_id IN (SELECT engine_id FROM clusters WHERE state != 'TERMINATED')`)

@@ -2,9 +2,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"path/filepath"
 	"time"
 
@@ -51,6 +53,22 @@ func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 		s.Changes.Publish(id)
 	}
 	return err
+}
+
+// Try runs part of a write, and undoes that part if it fails.
+func (tx *Tx) Try(do func() error) error {
+	touched := maps.Clone(tx.touched)
+	if err := tx.exec(`SAVEPOINT try`); err != nil {
+		return err
+	}
+	err := do()
+	if err != nil {
+		tx.touched = touched
+		if undoErr := tx.exec(`ROLLBACK TO try`); undoErr != nil {
+			return undoErr
+		}
+	}
+	return cmp.Or(tx.exec(`RELEASE try`), err)
 }
 
 // Get is Read for a function with a result.

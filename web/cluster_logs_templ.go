@@ -39,7 +39,7 @@ func (v LogViewer) readable() []logs.Log {
 	for _, log := range v.Logs {
 		if i := slices.IndexFunc(offered, func(o logs.Log) bool { return logKey(o.Ref) == logKey(log.Ref) }); i >= 0 {
 			offered[i] = log
-		} else if log.Name != node.EventLogFile {
+		} else if !node.IsEventLog(log.Name) {
 			offered = append(offered, log)
 		}
 	}

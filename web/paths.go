@@ -3,12 +3,23 @@ package web
 
 import (
 	"net/url"
+	"strconv"
 	"strings"
 )
 
 // ClusterPath returns the address of a cluster's page, or of something under it.
 func ClusterPath(id string, below ...string) string {
 	return strings.Join(append([]string{"/clusters", url.PathEscape(id)}, below...), "/")
+}
+
+// JobPath returns the address of a job's page, or of something under it.
+func JobPath(id int64, below ...string) string { return numbered("/jobs", id, below) }
+
+// RunPath returns the address of the page of a job's run, or of something under it.
+func RunPath(id int64, below ...string) string { return numbered("/runs", id, below) }
+
+func numbered(section string, id int64, below []string) string {
+	return strings.Join(append([]string{section, strconv.FormatInt(id, 10)}, below...), "/")
 }
 
 // WorkspacePath returns the address of a workspace file's page, or of an action on it.

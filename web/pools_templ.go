@@ -671,10 +671,6 @@ type PoolEditor struct {
 	Refusal *fault.Error
 }
 
-func (e PoolEditor) control(name, label, help string) control {
-	return control{name: name, label: label, help: help, problems: problemsOf(e.Refusal)}
-}
-
 // PoolForm shows the form.
 func PoolForm(e PoolEditor) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -694,8 +690,9 @@ func PoolForm(e PoolEditor) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		title := map[bool]string{true: "Create a pool", false: "Edit the pool"}[e.ID == ""]
-		size := e.control("node_type_id", "Node type", "Of its drivers and workers. It cannot be changed later.")
-		runtime := e.control("preloaded_spark_versions", "Runtime", "With one, idle nodes have Spark started and warm.")
+		input := controlsOf(e.Refusal)
+		size := input("node_type_id", "Node type", "Of its drivers and workers. It cannot be changed later.")
+		runtime := input("preloaded_spark_versions", "Runtime", "With one, idle nodes have Spark started and warm.")
 		templ_7745c5c3_Var29 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -715,7 +712,7 @@ func PoolForm(e PoolEditor) templ.Component {
 			var templ_7745c5c3_Var30 string
 			templ_7745c5c3_Var30, templ_7745c5c3_Err = templruntime.NewAttributeExpression(e.Form.Version).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/pools.templ`, Line: 156, Col: 61}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/pools.templ`, Line: 153, Col: 61}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var30)
 			if templ_7745c5c3_Err != nil {
@@ -736,7 +733,7 @@ func PoolForm(e PoolEditor) templ.Component {
 			var templ_7745c5c3_Var31 string
 			templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(title)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/pools.templ`, Line: 159, Col: 15}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/pools.templ`, Line: 156, Col: 15}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var31))
 			if templ_7745c5c3_Err != nil {
@@ -754,7 +751,7 @@ func PoolForm(e PoolEditor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textField(e.control("instance_pool_name", "Name", ""), e.Form.Name, "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textField(input("instance_pool_name", "Name", ""), e.Form.Name, "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -886,15 +883,15 @@ func PoolForm(e PoolEditor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = numberField(e.control("min_idle_instances", "Idle nodes", "Three are a driver and two workers."), e.Form.MinIdle, "0").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = numberField(input("min_idle_instances", "Idle nodes", "Three are a driver and two workers."), e.Form.MinIdle, "0").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = numberField(e.control("max_capacity", "Capacity", "Idle and used nodes together."), e.Form.MaxCapacity, "No limit").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = numberField(input("max_capacity", "Capacity", "Idle and used nodes together."), e.Form.MaxCapacity, "No limit").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = numberField(e.control("idle_instance_autotermination_minutes", "Keep a spare for", "In minutes."), e.Form.IdleMinutes, "0").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = numberField(input("idle_instance_autotermination_minutes", "Keep a spare for", "In minutes."), e.Form.IdleMinutes, "0").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -902,11 +899,11 @@ func PoolForm(e PoolEditor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textArea(e.control("custom_tags", "Tags", "One a line. Its clusters inherit them."), e.Form.Tags, "team=analytics", 3).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textArea(input("custom_tags", "Tags", "One a line. Its clusters inherit them."), e.Form.Tags, "team=analytics", 3).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = tickField(e.control("enable_elastic_disk", "Let disks grow", "For all of its clusters."), e.Form.ElasticDisk != "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = tickField(input("enable_elastic_disk", "Let disks grow", "For all of its clusters."), e.Form.ElasticDisk != "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

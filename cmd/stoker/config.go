@@ -32,8 +32,12 @@ type config struct {
 	TLSCert       string `yaml:"tls_cert"`
 	TLSKey        string `yaml:"tls_key"`
 
-	DataDir              string            `yaml:"data_dir"`
-	CacheDir             string            `yaml:"cache_dir"`
+	DataDir    string           `yaml:"data_dir"`
+	CacheDir   string           `yaml:"cache_dir"`
+	StorageDir string           `yaml:"storage_dir"`
+	HostPaths  []local.HostPath `yaml:"host_paths"`
+	SparkConf  compute.Settings `yaml:"spark_conf"`
+
 	Python               string            `yaml:"python"`
 	JavaHome             string            `yaml:"java_home"`
 	Runtimes             []runtimes.Custom `yaml:"runtimes"`
@@ -95,6 +99,13 @@ func (c *config) validate() fault.Problems {
 			problems.Add(name, "must be an http:// or https:// address with no password, since every user's code can read it")
 		}
 	}
+	for i, named := range c.HostPaths {
+		if why := c.unfitToMount(named); why != "" {
+			problems.Add(fmt.Sprint("host_paths.", i), "%s", why)
+		}
+	}
+	offered := compute.Catalog{NodeTypes: compute.BuiltinNodeTypes(), Runtimes: runtimes.BuiltIn()}
+	problems = append(problems, offered.ValidateDefaults(c.SparkConf)...)
 	for i, device := range c.GPUs {
 		if _, err := os.Stat(device); err != nil || !filepath.IsAbs(device) || slices.Contains(c.GPUs[:i], device) {
 			problems.Add(fmt.Sprint("gpus.", i), "must be the absolute path of a device that exists, named once")
@@ -146,6 +157,24 @@ func (c *config) validate() fault.Problems {
 	return problems
 }
 
+// unfitToMount says why clusters must not be given a host path, or returns "".
+func (c *config) unfitToMount(named local.HostPath) string {
+	path, err := filepath.EvalSymlinks(named.Path)
+	if err != nil || !filepath.IsAbs(named.Path) {
+		return "must be an absolute path that exists"
+	}
+	overlaps := func(other string) bool {
+		if resolved, err := filepath.EvalSymlinks(other); err == nil {
+			other = resolved
+		}
+		return other != "" && (strings.HasPrefix(path+"/", other+"/") || strings.HasPrefix(other, strings.TrimSuffix(path, "/")+"/"))
+	}
+	if slices.ContainsFunc([]string{c.DataDir, c.CacheDir, c.path, c.TLSKey, c.SecretsKeyFile}, overlaps) {
+		return "cannot hold or lie in the server's data, runtimes, configuration or keys"
+	}
+	return ""
+}
+
 func (c *config) validateOIDC(problems *fault.Problems) {
 	if c.OIDC == nil {
 		return
@@ -193,7 +222,7 @@ func (c *config) provider() *auth.ProviderSettings {
 }
 
 func (c *config) installer() *runtimes.Installer {
-	return &runtimes.Installer{CacheDir: c.CacheDir, Python: c.Python, JavaHome: c.JavaHome, Custom: c.Runtimes, Repositories: c.Repositories}
+	return &runtimes.Installer{CacheDir: c.CacheDir, Python: c.Python, JavaHome: c.JavaHome, Custom: c.Runtimes, Repositories: c.Repositories, SparkConf: c.SparkConf}
 }
 
 // publicURL returns where people reach a server that listens on this port.

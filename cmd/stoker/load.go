@@ -82,7 +82,7 @@ func (c *config) read(path string) error {
 
 // resolve makes the paths absolute, taking a relative one to start at base.
 func (c *config) resolve(base string) (err error) {
-	for _, path := range []*string{&c.DataDir, &c.CacheDir, &c.TLSCert, &c.TLSKey, &c.JavaHome, &c.SecretsKeyFile, &c.path} {
+	for _, path := range []*string{&c.DataDir, &c.CacheDir, &c.StorageDir, &c.TLSCert, &c.TLSKey, &c.JavaHome, &c.SecretsKeyFile, &c.path} {
 		if rest, inHome := strings.CutPrefix(*path, "~/"); inHome {
 			home, _ := os.UserHomeDir()
 			*path = filepath.Join(home, rest)

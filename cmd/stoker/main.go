@@ -31,7 +31,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors:     true,
 		PersistentPreRunE: flagsFromEnvironment,
 	}
-	root.AddCommand(serveCommand(), loginLinkCommand(), tokenCommand(), runtimeCommand(), &cobra.Command{
+	root.AddCommand(serveCommand(), loginLinkCommand(), tokenCommand(), runtimeCommand(), jobsCommand(), &cobra.Command{
 		Use:    "agent",
 		Short:  "Supervise one node (the server starts this)",
 		Hidden: true,

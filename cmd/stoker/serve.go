@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -123,6 +124,7 @@ func openProvider(ctx context.Context, c config) (*local.Provider, error) {
 	}
 	return local.Open(ctx, local.Options{
 		Dir: filepath.Join(c.DataDir, "local"), Executable: executable, MemoryMB: c.MemoryMB, GPUs: c.GPUs, Sandbox: c.Sandbox,
+		StorageDir: cmp.Or(c.StorageDir, filepath.Join(c.DataDir, "storage")), HostPaths: c.HostPaths,
 		Hidden: []string{c.DataDir, c.TLSKey, c.SecretsKeyFile, c.path},
 	})
 }

@@ -47,15 +47,23 @@ func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
 	for _, version := range []string{"/2.0", "/2.1"} {
 		a.clusterRoutes(root, version+"/clusters/")
 	}
+	for _, version := range []string{"/2.0", "/2.1", "/2.2"} {
+		a.jobRoutes(root, version+"/jobs/")
+	}
+	a.commandRoutes(root, "/1.2/")
+	a.warehouseRoutes(root, "/2.0/sql/warehouses")
+	a.statementRoutes(root, "/2.0/sql/statements")
 	a.tokenRoutes(root, "/2.0/")
 	a.scimRoutes(root, "/2.0/preview/scim/v2/")
 	a.permissionRoutes(root, "/2.0/permissions/:kind/:id")
+	a.permissionRoutes(root, "/2.0/permissions/sql/:kind/:id")
 	a.policyRoutes(root, "/2.0/")
 	a.poolRoutes(root, "/2.0/instance-pools/")
 	a.secretRoutes(root, "/2.0/secrets/")
 	a.libraryRoutes(root, "/2.0/libraries/")
 	a.scriptRoutes(root, "/2.0/global-init-scripts")
 	a.workspaceRoutes(root, "/2.0/workspace/")
+	root.GET("/stoker/workspace/home", a.getHome)
 	root.GET("/stoker/runtimes", a.inspectRuntimes)
 	root.POST("/stoker/runtimes/install", onObject("key", a.Runtimes.Install))
 	root.GET("/stoker/audit", a.listAudit)
@@ -212,6 +220,24 @@ func fromMillis(ms int64) time.Time {
 	}
 	return time.UnixMilli(ms)
 }
+
+// parseID reads an id. One that is no number is 0, which nothing has.
+func parseID(text string) int64 {
+	id, _ := strconv.ParseInt(text, 10, 64)
+	return id
+}
+
+// serial is the id of a job, a run or the like, which people also write as text.
+type serial int64
+
+func (s *serial) UnmarshalJSON(data []byte) (err error) {
+	if text, _ := compute.ScalarText(data); string(data) != "null" && text != "" {
+		*(*int64)(s), err = strconv.ParseInt(text, 10, 64)
+	}
+	return err
+}
+
+func (s serial) String() string { return strconv.FormatInt(int64(s), 10) }
 
 // pageSize applies a call's default and its maximum.
 func pageSize(asked compute.Count, usual, most int) int {

@@ -37,7 +37,7 @@ func wirePermissions(l permissions.List) object {
 		return nil
 	}
 	// Admins inherit the highest level from the root, and Terraform takes what is inherited for no drift.
-	inherited := object{"permission_level": l.Kind.Levels[len(l.Kind.Levels)-1], "inherited": true, "inherited_from_object": []string{"/" + l.Kind.Path + "/"}}
+	inherited := object{"permission_level": l.Kind.Managing(), "inherited": true, "inherited_from_object": []string{"/" + l.Kind.Path + "/"}}
 	admins := []object{inherited}
 	var entries []object
 	for _, grant := range l.Entries {
@@ -66,21 +66,18 @@ func (a api) listLevels(c echo.Context, kind *access.Kind) error {
 	}, err)
 }
 
-// changePermissions replaces the direct grants on a PUT, and adds to them on a PATCH.
-func (a api) changePermissions(c echo.Context, kind *access.Kind) error {
-	var request struct {
-		List []struct {
-			User             string       `json:"user_name"`
-			Group            string       `json:"group_name"`
-			ServicePrincipal string       `json:"service_principal_name"`
-			Level            access.Level `json:"permission_level"`
-		} `json:"access_control_list"`
-	}
-	if _, err := decodeBody(c, &request); err != nil {
-		return err
-	}
-	var entries []permissions.Entry
-	for _, asked := range request.List {
+// accessList is the grants that a request asks for.
+type accessList struct {
+	List []struct {
+		User             string       `json:"user_name"`
+		Group            string       `json:"group_name"`
+		ServicePrincipal string       `json:"service_principal_name"`
+		Level            access.Level `json:"permission_level"`
+	} `json:"access_control_list"`
+}
+
+func (l accessList) entries() (entries []permissions.Entry, err error) {
+	for _, asked := range l.List {
 		entry := permissions.Entry{Name: asked.User + asked.Group + asked.ServicePrincipal, Level: asked.Level}
 		switch entry.Name {
 		case asked.User: // Terraform also names a service principal so
@@ -91,9 +88,22 @@ func (a api) changePermissions(c echo.Context, kind *access.Kind) error {
 			entry.Kinds = []access.PrincipalKind{access.ServicePrincipal}
 		}
 		if entry.Kinds == nil || entry.Level == "" {
-			return fault.Problems{{Field: "access_control_list", Message: "each entry takes one principal and a permission_level"}}.Err()
+			return nil, fault.Problems{{Field: "access_control_list", Message: "each entry takes one principal and a permission_level"}}.Err()
 		}
 		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// changePermissions replaces the direct grants on a PUT, and adds to them on a PATCH.
+func (a api) changePermissions(c echo.Context, kind *access.Kind) error {
+	var request accessList
+	if _, err := decodeBody(c, &request); err != nil {
+		return err
+	}
+	entries, err := request.entries()
+	if err != nil {
+		return err
 	}
 	l, err := a.Permissions.Change(c.Request().Context(), auth.Actor(c), kind, c.Param("id"), entries, c.Request().Method == http.MethodPut)
 	return answer(c, wirePermissions(l), err)

@@ -88,14 +88,8 @@ func (a api) me(c echo.Context) error {
 	return answerSCIM(c, http.StatusOK, wirePrincipal(c, p), err)
 }
 
-// scimID reads an id. One that is no number is 0, which nobody has.
-func scimID(text string) int64 {
-	id, _ := strconv.ParseInt(text, 10, 64)
-	return id
-}
-
 func (s scim) get(c echo.Context) error {
-	p, err := s.Identity.Principal(c.Request().Context(), auth.Actor(c), s.kind, scimID(c.Param("id")))
+	p, err := s.Identity.Principal(c.Request().Context(), auth.Actor(c), s.kind, parseID(c.Param("id")))
 	return answerSCIM(c, http.StatusOK, wirePrincipal(c, p), err)
 }
 
@@ -163,7 +157,7 @@ func (s scim) create(c echo.Context) error {
 }
 
 func (s scim) update(c echo.Context, change func(*access.Principal) error) error {
-	p, err := s.Identity.UpdatePrincipal(c.Request().Context(), auth.Actor(c), s.kind, scimID(c.Param("id")), change)
+	p, err := s.Identity.UpdatePrincipal(c.Request().Context(), auth.Actor(c), s.kind, parseID(c.Param("id")), change)
 	return answerSCIM(c, http.StatusOK, wirePrincipal(c, p), err)
 }
 
@@ -201,7 +195,7 @@ func (s scim) patch(c echo.Context) error {
 }
 
 func (s scim) delete(c echo.Context) error {
-	if err := s.Identity.DeletePrincipal(c.Request().Context(), auth.Actor(c), s.kind, scimID(c.Param("id"))); err != nil {
+	if err := s.Identity.DeletePrincipal(c.Request().Context(), auth.Actor(c), s.kind, parseID(c.Param("id"))); err != nil {
 		return err
 	}
 	return c.NoContent(http.StatusNoContent)

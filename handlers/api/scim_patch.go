@@ -56,7 +56,7 @@ func (o operation) apply(p *access.Principal) error {
 		single = values[0]
 	}
 
-	link := func(id string) access.Link { return access.Link{Ref: access.Ref{ID: scimID(id)}} }
+	link := func(id string) access.Link { return access.Link{Ref: access.Ref{ID: parseID(id)}} }
 	sameLink := func(a, b access.Link) bool { return a.ID == b.ID }
 	switch strings.ToLower(o.Path) {
 	case strings.ToLower(scimResources[p.Kind].nameAttribute):

@@ -60,6 +60,11 @@ func (a api) getFile(c echo.Context) error {
 	return answer(c, wireFile(entry.File), err)
 }
 
+func (a api) getHome(c echo.Context) error {
+	home, err := a.Workspace.Home(c.Request().Context(), auth.Actor(c))
+	return answer(c, wireFile(home), err)
+}
+
 func (a api) listFiles(c echo.Context) error {
 	entry, err := a.findFile(c)
 	if entry.Kind != compute.Folder {

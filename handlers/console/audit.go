@@ -3,7 +3,6 @@ package console
 import (
 	"encoding/csv"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/a-h/templ"
@@ -32,8 +31,7 @@ func (h console) exportAudit(c echo.Context) error {
 		if err != nil {
 			return err
 		}
-		c.Response().Header().Set("Content-Type", "text/csv; charset=utf-8")
-		c.Response().Header().Set("Content-Disposition", `attachment; filename="stoker-audit.csv"`)
+		offerCSV(c, "stoker-audit")
 		for _, e := range entries {
 			rows = append(rows, []string{e.At.UTC().Format(time.RFC3339Nano), asText(e.Actor), e.Action, asText(e.Target), strconv.FormatBool(e.Refused), asText(e.Detail)})
 			filter.BeforeID = e.ID
@@ -43,12 +41,4 @@ func (h console) exportAudit(c echo.Context) error {
 		}
 		rows = nil
 	}
-}
-
-// asText keeps a spreadsheet from taking what a user typed for a formula.
-func asText(cell string) string {
-	if trimmed := strings.TrimSpace(cell); trimmed != "" && strings.ContainsAny(trimmed[:1], "=+-@") {
-		return "'" + cell
-	}
-	return cell
 }

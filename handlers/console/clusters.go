@@ -95,11 +95,10 @@ func (h console) findSparkUI(c echo.Context) error {
 }
 
 func (h console) enterSparkUI(c echo.Context) error {
-	ui, err := h.Clusters.SparkUI(c.Request().Context(), auth.Actor(c), c.Param("run"))
-	if err != nil {
+	if _, err := h.Clusters.SparkUI(c.Request().Context(), auth.Actor(c), c.Param("run")); err != nil {
 		return err
 	}
-	entrance, err := h.SparkUI.Entrance(c.Request(), ui.Run.ID, c.QueryParam("path"))
+	entrance, err := h.SparkUI.Entrance(c.Request(), c.Param("run"), c.QueryParam("path"))
 	if err != nil {
 		return err
 	}
@@ -114,6 +113,11 @@ func act(useCase func(context.Context, access.Actor, string) error) echo.Handler
 		}
 		return c.NoContent(http.StatusNoContent)
 	}
+}
+
+// actOnNumbered is act for an object whose id is a number.
+func actOnNumbered(useCase func(context.Context, access.Actor, int64) error) echo.HandlerFunc {
+	return act(func(ctx context.Context, actor access.Actor, id string) error { return useCase(ctx, actor, number(id)) })
 }
 
 func (h console) deleteCluster(c echo.Context) error {

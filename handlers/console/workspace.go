@@ -38,6 +38,9 @@ func (h console) browse(c echo.Context) error {
 	if page.Kind == compute.Folder {
 		return show(c, http.StatusOK, web.FolderPage(page, query(c)))
 	}
+	if page.IsJupyter() && c.QueryParam("as") != "text" {
+		return redirect(c, web.WorkspacePath("notebook", page.Path))
+	}
 	file, content, err := h.Workspace.Open(c.Request().Context(), page.Actor, page.Path)
 	if err != nil {
 		return err

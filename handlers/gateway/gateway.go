@@ -6,6 +6,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,12 +18,13 @@ type Dialer interface {
 	Dial(ctx context.Context, nodeID string, port node.Port) (net.Conn, error)
 }
 
-// throughTunnels makes a transport take the host of a URL for the id of a node.
+// throughTunnels makes a transport take the host of a URL for the id of a node, or as NODE-TASK of a node and its task.
 func throughTunnels(transport *http.Transport, dialer Dialer, port node.Port) *http.Transport {
 	transport.IdleConnTimeout = 5 * time.Minute
 	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
-		nodeID, _, _ := net.SplitHostPort(address)
-		return dialer.Dial(ctx, nodeID, port)
+		host, _, _ := net.SplitHostPort(address)
+		nodeID, task, _ := strings.Cut(host, "-")
+		return dialer.Dial(ctx, nodeID, port.OfTask(task))
 	}
 	return transport
 }

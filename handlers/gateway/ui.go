@@ -48,7 +48,7 @@ func NewUI(gate auth.Gate, service *clusters.Service, dialer Dialer, domain stri
 	}
 }
 
-var runHost = regexp.MustCompile(`^([a-z2-7]{16})\.(.+?)(:\d+)?$`)
+var runHost = regexp.MustCompile(`^([a-z2-7]{16}(?:-\d+)?)\.(.+?)(:\d+)?$`)
 
 func (g *UI) runID(r *http.Request) string {
 	if match := runHost.FindStringSubmatch(strings.ToLower(r.Host)); match != nil && match[2] == g.domain {
@@ -64,6 +64,9 @@ func (g *UI) Handles(r *http.Request) bool {
 
 // Entrance returns the address at which the request's session enters a run's Spark UI, once.
 func (g *UI) Entrance(r *http.Request, runID, path string) (string, error) {
+	if !runHost.MatchString(runID + ".domain") {
+		return "", fault.New(fault.NotFound, "Run %.100s does not exist", runID)
+	}
 	if g.domain == "" {
 		return "", fault.New(fault.WrongState,
 			"Each Spark UI needs a host name of its own. An admin points a wildcard domain at this server, and names it in spark_ui_domain.")
@@ -172,7 +175,7 @@ func (g *UI) proxy(w http.ResponseWriter, r *http.Request, ui clusters.UI) {
 	proxy := httputil.ReverseProxy{
 		Transport: g.transport, BufferPool: buffers,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.SetURL(&url.URL{Scheme: "http", Host: ui.NodeID})
+			p.SetURL(&url.URL{Scheme: "http", Host: strings.TrimSuffix(ui.NodeID+"-"+ui.Task, "-")})
 			p.Out.Header = http.Header{"Authorization": {spark.UIAuthorization(ui.Secrets)}}
 			for _, name := range []string{"Accept", "Content-Type", "If-Modified-Since"} {
 				p.Out.Header[name] = p.In.Header[name]

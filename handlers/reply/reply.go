@@ -61,7 +61,7 @@ func Download(c echo.Context, name string, content io.ReadCloser) error {
 }
 
 // contentPolicy allows only the console's own files: no inline script or style, and no framing.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; " +
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; frame-src 'self'; font-src 'self'; " +
 	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // Page sends HTML.

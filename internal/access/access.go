@@ -88,5 +88,13 @@ func (a Actor) Check(action Action, object Object) error {
 	return fault.New(fault.Forbidden, "You need %s permission to %s %s %s.", action.needs.Label(), action.verb, strings.ToLower(acl.Kind.Noun), acl.Name)
 }
 
+// Reach returns the principals whose grants decide what a list shows the actor, or nil if it shows them all.
+func (a Actor) Reach() []int64 {
+	if a.Admin() {
+		return nil
+	}
+	return a.IDs()
+}
+
 // Can reports whether Check would allow the action.
 func (a Actor) Can(action Action, object Object) bool { return a.Check(action, object) == nil }

@@ -11,27 +11,33 @@ type Level string
 
 // The levels. Each kind of object has some of them.
 const (
-	CanAttachTo Level = "CAN_ATTACH_TO"
-	CanRestart  Level = "CAN_RESTART"
-	CanManage   Level = "CAN_MANAGE"
-	CanUse      Level = "CAN_USE"
-	Read        Level = "READ"
-	Write       Level = "WRITE"
-	Manage      Level = "MANAGE"
+	CanAttachTo  Level = "CAN_ATTACH_TO"
+	CanRestart   Level = "CAN_RESTART"
+	CanManage    Level = "CAN_MANAGE"
+	CanUse       Level = "CAN_USE"
+	CanView      Level = "CAN_VIEW"
+	CanManageRun Level = "CAN_MANAGE_RUN"
+	IsOwner      Level = "IS_OWNER"
+	Read         Level = "READ"
+	Write        Level = "WRITE"
+	Manage       Level = "MANAGE"
 
 	// AdminLevel is above all others, and is never granted.
 	AdminLevel Level = "ADMIN"
 )
 
 var levelTexts = map[Level]struct{ label, description string }{
-	CanAttachTo: {"Can Attach To", "Run code, and see the metrics, events and Spark UI"},
-	CanRestart:  {"Can Restart", "Also start, restart and terminate"},
-	CanManage:   {"Can Manage", "Also edit, resize, delete, read all logs and set permissions"},
-	CanUse:      {"Can Use", "Create clusters under the policy"},
-	Read:        {"Read", "Read the secrets, put them in a spec, and use clusters that hold them"},
-	Write:       {"Write", "Also add, replace and delete secrets"},
-	Manage:      {"Manage", "Also set permissions and delete the scope"},
-	AdminLevel:  {"Admin", "Everything"},
+	CanAttachTo:  {"Can Attach To", "Run code, and see the metrics, events and Spark UI"},
+	CanRestart:   {"Can Restart", "Also start, restart and terminate"},
+	CanManage:    {"Can Manage", "Also edit, resize, delete, read all logs and set permissions"},
+	CanUse:       {"Can Use", "Create clusters under the policy"},
+	CanView:      {"Can View", "See the settings, the runs and their results"},
+	CanManageRun: {"Can Manage Run", "Also run, cancel and repair, and read tasks' logs"},
+	IsOwner:      {"Is Owner", "The same. Runs have the owner's rights, unless the job names somebody else"},
+	Read:         {"Read", "Read the secrets, put them in a spec, and use clusters that hold them"},
+	Write:        {"Write", "Also add, replace and delete secrets"},
+	Manage:       {"Manage", "Also set permissions and delete the scope"},
+	AdminLevel:   {"Admin", "Everything"},
 }
 
 // Label returns the level's name for people.
@@ -47,10 +53,12 @@ type Kind struct {
 
 // The kinds.
 var (
-	Clusters = &Kind{"Cluster", "clusters", "cluster", []Level{CanAttachTo, CanRestart, CanManage}}
-	Policies = &Kind{"Policy", "cluster-policies", "cluster-policy", []Level{CanUse}}
-	Pools    = &Kind{"Pool", "instance-pools", "instance-pool", []Level{CanAttachTo, CanManage}}
-	Scopes   = &Kind{"Secret scope", "secret-scopes", "secret-scope", []Level{Read, Write, Manage}}
+	Clusters   = &Kind{"Cluster", "clusters", "cluster", []Level{CanAttachTo, CanRestart, CanManage}}
+	Policies   = &Kind{"Policy", "cluster-policies", "cluster-policy", []Level{CanUse}}
+	Pools      = &Kind{"Pool", "instance-pools", "instance-pool", []Level{CanAttachTo, CanManage}}
+	Jobs       = &Kind{"Job", "jobs", "job", []Level{CanView, CanManageRun, CanManage, IsOwner}}
+	Warehouses = &Kind{"Warehouse", "warehouses", "warehouses", []Level{CanUse, CanManage, IsOwner}}
+	Scopes     = &Kind{"Secret scope", "secret-scopes", "secret-scope", []Level{Read, Write, Manage}}
 )
 
 // Describe says what a level allows on this kind of object.
@@ -58,12 +66,18 @@ func (k *Kind) Describe(l Level) string {
 	if k == Pools {
 		return map[Level]string{CanAttachTo: "Start clusters from the pool", CanManage: "Also edit, delete and set permissions"}[l]
 	}
+	if k == Warehouses {
+		return map[Level]string{CanUse: "Run SQL, which starts it if need be", CanManage: "Also stop, edit, delete and set permissions", IsOwner: "The same"}[l]
+	}
+	if k == Jobs && l == CanManage {
+		return "Also edit, delete and set permissions, and so run any code with the rights that its runs have"
+	}
 	return levelTexts[l].description
 }
 
 // KindAt returns the kind that a URL names.
 func KindAt(path string) (*Kind, error) {
-	for _, kind := range []*Kind{Clusters, Pools, Policies, Scopes} {
+	for _, kind := range []*Kind{Clusters, Pools, Policies, Jobs, Warehouses, Scopes} {
 		if kind.Path == path {
 			return kind, nil
 		}
@@ -86,9 +100,17 @@ func (k *Kind) Missing(name string) error {
 // View is the action that any level allows.
 func (k *Kind) View() Action { return Action{"view", k.Levels[0]} }
 
+// Managing returns the level that admins inherit.
+func (k *Kind) Managing() Level {
+	if slices.Contains(k.Levels, IsOwner) {
+		return CanManage
+	}
+	return k.Levels[len(k.Levels)-1]
+}
+
 // Share is the action of reading or changing an object's permissions.
 func (k *Kind) Share() Action {
-	needs := k.Levels[len(k.Levels)-1]
+	needs := k.Managing()
 	if k == Policies {
 		needs = AdminLevel
 	}
@@ -121,6 +143,19 @@ var (
 	ManagePool = Action{"manage", CanManage}
 )
 
+// What can be done to a job.
+var (
+	ViewJob   = Jobs.View()
+	RunJob    = Action{"run", CanManageRun}
+	ManageJob = Action{"change", CanManage}
+)
+
+// What can be done to a warehouse.
+var (
+	UseWarehouse    = Warehouses.View()
+	ManageWarehouse = Action{"manage", CanManage}
+)
+
 // What can be done to a policy.
 var (
 	UsePolicy    = Policies.View()
@@ -136,6 +171,16 @@ var (
 
 // Grants holds the level of each principal that has one directly, by id.
 type Grants map[int64]Level
+
+// Owners returns those who have IsOwner.
+func (g Grants) Owners() (ids []int64) {
+	for id, level := range g {
+		if level == IsOwner {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
 
 // ACL is an object's access list.
 type ACL struct {

@@ -24,6 +24,7 @@ type Blueprint struct {
 	SparkConf   Settings     `json:"spark_conf,omitempty"`
 	Env         Settings     `json:"env,omitempty"`
 	InitScripts []InitScript `json:"init_scripts,omitempty"`
+	Job         bool         `json:"job,omitempty"`
 	// Plain makes it one idle node of a pool, which runs no Spark.
 	Plain bool `json:"plain,omitempty"`
 }
@@ -48,6 +49,7 @@ func (c Catalog) Blueprint(spec Spec) Blueprint {
 		Runtime:     cmp.Or(runtime.StandIn, runtime.Key),
 		Comet:       c.AsksForComet(spec) && runtime.CometVersion != "",
 		InitScripts: append([]InitScript(nil), spec.InitScripts...),
+		Job:         c.ForJobs,
 		Driver:      driver,
 		Worker:      worker,
 		DriverPool:  driverPool,
@@ -93,14 +95,20 @@ type Footprint struct {
 	DBUPerHour, PricePerHour     float64
 }
 
-// CometRate multiplies the DBUs of a cluster that runs Comet.
-const CometRate = 2
+// These multiply the DBUs of a cluster that runs Comet, and of a job cluster.
+const (
+	CometRate = 2
+	JobRate   = 0.5
+)
 
 // Footprint adds up so many drivers and workers. Only a shared cluster has more than one driver.
 func (b Blueprint) Footprint(drivers, workers int) Footprint {
 	rate := 1.0
 	if b.Comet {
-		rate = CometRate
+		rate *= CometRate
+	}
+	if b.Job {
+		rate *= JobRate
 	}
 	return Footprint{
 		GPUs:         drivers*b.Driver.GPUs + workers*b.Worker.GPUs,

@@ -13,6 +13,7 @@ type Catalog struct {
 	NodeTypes       []NodeType // the first is the default
 	Runtimes        []Runtime  // the first is the default
 	LogDestinations []string   // the directories and s3:// prefixes that logs may be delivered under
+	ForJobs         bool       // its blueprints are of job clusters
 }
 
 // NodeType is a size of node, with its hourly rates.

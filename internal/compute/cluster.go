@@ -44,6 +44,7 @@ const (
 	FromConsole Source = "UI"
 	FromAPI     Source = "API"
 	FromJob     Source = "JOB"
+	FromSQL     Source = "SQL"  // it is a warehouse's
 	FromPool    Source = "POOL" // it holds a standby engine, and nobody sees it
 )
 

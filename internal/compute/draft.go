@@ -53,7 +53,7 @@ func NewDraft(fields Fields) Draft {
 		delete(rest, name)
 		if err := json.Unmarshal(raw, target.Addr().Interface()); err != nil {
 			target.SetZero()
-			draft.Problems.Add(name, "%s", explain(err))
+			draft.Problems.Add(name, "%s", Explain(err))
 		}
 	}
 	maps.DeleteFunc(rest, func(name string, raw json.RawMessage) bool {
@@ -65,7 +65,8 @@ func NewDraft(fields Fields) Draft {
 	return draft
 }
 
-func explain(err error) string {
+// Explain says what is wrong with a value that could not be decoded.
+func Explain(err error) string {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err.Error()
@@ -153,6 +154,14 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// Under returns these settings with others on top.
+func (s Settings) Under(others Settings) Settings {
+	merged := Settings{}
+	maps.Copy(merged, s)
+	maps.Copy(merged, others)
+	return merged
 }
 
 // Names returns the names in order.

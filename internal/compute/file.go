@@ -55,6 +55,11 @@ type File struct {
 // Name returns the last part of its path.
 func (f File) Name() string { return path.Base(f.Path) }
 
+// IsJupyter reports whether it is a notebook in that format, however it was uploaded.
+func (f File) IsJupyter() bool {
+	return f.Jupyter || f.Kind == PlainFile && strings.EqualFold(path.Ext(f.Path), ".ipynb")
+}
+
 // IsRoot reports whether it is one of the folders that always exist.
 func (f File) IsRoot() bool { return f.Path == "/" || f.Path == Homes || f.Path == SharedFolder }
 

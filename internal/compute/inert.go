@@ -43,7 +43,7 @@ func (c Catalog) NoEffect(s Spec) (notes fault.Problems) {
 func (f Fields) noEffect() (notes fault.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		switch {
-		case isEmpty(f[name]):
+		case IsEmpty(f[name]):
 		case strings.HasSuffix(name, "_attributes"):
 			notes.Add(name, "Nodes are not cloud machines.")
 		default:
@@ -98,7 +98,8 @@ func inertVariable(name, value string) string {
 	return ""
 }
 
-func isEmpty(raw json.RawMessage) bool {
+// IsEmpty reports whether a value says no more than leaving it out would.
+func IsEmpty(raw json.RawMessage) bool {
 	compact := string(bytes.Join(bytes.Fields(raw), nil))
-	return slices.Contains([]string{`""`, `[]`, `{}`, `false`}, compact)
+	return slices.Contains([]string{`""`, `[]`, `{}`, `false`, `null`}, compact)
 }

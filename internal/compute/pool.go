@@ -83,7 +83,7 @@ func (c Catalog) ValidatePool(spec PoolSpec, other Fields) fault.Problems {
 	if len(spec.Runtimes) > 1 || slices.ContainsFunc(spec.Runtimes, func(key string) bool { _, known := c.Runtime(key); return !known }) {
 		v.Add("preloaded_spark_versions", "takes one of %s", join(c.Runtimes, func(r Runtime) string { return r.Key }))
 	}
-	if images, set := other["preloaded_docker_images"]; set && !isEmpty(images) {
+	if images, set := other["preloaded_docker_images"]; set && !IsEmpty(images) {
 		v.Add("preloaded_docker_images", "%s", unsupported["docker_image"])
 	}
 	return v.Problems

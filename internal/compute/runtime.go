@@ -155,6 +155,7 @@ type Installation struct {
 	Paths         []string `json:"paths,omitempty"` // an admin's folders, each with a bin and a lib
 	Mounts        []string `json:"mounts"`          // every folder that the above need
 	Repositories
+	SparkConf Settings `json:"spark_conf,omitempty"` // the admin's defaults
 }
 
 // Repositories are where libraries come from, unless they name another.

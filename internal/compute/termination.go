@@ -11,6 +11,7 @@ type TerminationCode string
 // The reasons that Stoker gives.
 const (
 	UserRequest         TerminationCode = "USER_REQUEST"
+	JobFinished         TerminationCode = "JOB_FINISHED"
 	Inactivity          TerminationCode = "INACTIVITY"
 	RuntimeUnavailable  TerminationCode = "INVALID_SPARK_IMAGE"
 	LaunchFailure       TerminationCode = "CONTAINER_LAUNCH_FAILURE"
@@ -46,7 +47,11 @@ func (t *Termination) With(output string) *Termination {
 }
 
 // Failed reports whether nobody asked for this end.
-func (t *Termination) Failed() bool { return t != nil && t.Code != UserRequest && t.Code != Inactivity }
+func (t *Termination) Failed() bool { return t != nil && !t.Code.wanted() }
+
+func (c TerminationCode) wanted() bool {
+	return c == UserRequest || c == Inactivity || c == JobFinished
+}
 
 // wireTermination is Databricks' form, which Stoker also stores and sends to itself.
 type wireTermination struct {
@@ -62,7 +67,7 @@ type wireTermination struct {
 func (t Termination) MarshalJSON() ([]byte, error) {
 	wire := wireTermination{Code: t.Code, Type: "SERVICE_FAULT"}
 	switch t.Code {
-	case UserRequest, Inactivity:
+	case UserRequest, Inactivity, JobFinished:
 		wire.Type = "SUCCESS"
 	case SparkStartupFailure, DriverOutOfMemory, DriverOutOfDisk, SparkError, InitScriptFailure, GlobalScriptFailure:
 		wire.Type = "CLIENT_ERROR"

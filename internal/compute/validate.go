@@ -42,7 +42,7 @@ func (c Catalog) Validate(draft Draft) fault.Problems {
 	v.logDelivery()
 	v.initScripts()
 	for _, name := range slices.Sorted(maps.Keys(v.spec.Other)) {
-		if why := unsupported[name]; why != "" && !isEmpty(v.spec.Other[name]) {
+		if why := unsupported[name]; why != "" && !IsEmpty(v.spec.Other[name]) {
 			v.Add(name, "%s", why)
 		} else if outer, _, dotted := strings.Cut(name, "."); dotted {
 			v.Add(name, "is a path, not a field; put it inside an object named %.80s", outer)

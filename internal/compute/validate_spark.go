@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"github.com/kballard/go-shellquote"
+
+	"stoker/internal/fault"
 )
 
 // reservedSettings are the Spark settings that a spec may not set, each with the reason.
@@ -47,6 +49,19 @@ var checkedSetting = regexp.MustCompile(`^spark\.(dynamicAllocation|memory\.offH
 
 // smallestHeapMB is the least that Spark's memory manager accepts, with the JVM's own share added.
 const smallestHeapMB = 512
+
+// ValidateDefaults checks the Spark settings that an admin gives every cluster.
+func (c Catalog) ValidateDefaults(settings Settings) fault.Problems {
+	v := validation{catalog: c, spec: Spec{NumWorkers: 1, SparkConf: settings}}
+	v.each("spark_conf", settings, MaxSettings, func(field, name, value string) {
+		if v.sparkSetting(field, name, value); HoldsSecret(value) || sizingSetting.MatchString(name) || !strings.HasPrefix(name, "spark.") {
+			v.Add(field, "here a setting starts with “spark.”, names no secret, and does not shape a driver or an executor")
+		}
+	})
+	return v.Problems
+}
+
+var sizingSetting = regexp.MustCompile(`^spark\.(driver|executor|executorEnv|task|memory|pyspark)\.`)
 
 func (v *validation) sparkConf() {
 	v.each("spark_conf", v.spec.SparkConf, MaxSettings, v.sparkSetting)

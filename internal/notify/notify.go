@@ -2,7 +2,12 @@
 // reads the current state, so notices merge, and a slow subscriber holds up nobody.
 package notify
 
-import "sync"
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
 
 // Any is the key that hears of every change.
 const Any = ""
@@ -43,6 +48,27 @@ func (b *Board) Publish(key string) {
 	for _, k := range [...]string{key, Any} {
 		for signal := range b.subscribers[k] {
 			Signal(signal)
+		}
+	}
+}
+
+const retryInterval = 2 * time.Second
+
+// Follow takes a step after each change, and at the time that the last step asked for, until the context ends.
+func (b *Board) Follow(ctx context.Context, what string, step func(context.Context) (wakeAt time.Time, err error)) error {
+	changed, cancel := b.Subscribe(Any)
+	defer cancel()
+	for {
+		wakeAt, err := step(ctx)
+		if err != nil && ctx.Err() == nil {
+			slog.Error(what, "error", err)
+			wakeAt = time.Now().Add(retryInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		case <-time.After(time.Until(wakeAt)):
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (s Subject) attributes() map[string]attribute {
 		attributes["driver_instance_pool_id"] = attribute{spec.InstancePoolID, true}
 	}
 	if s.IsJob {
-		kind = "job"
+		kind, s.Catalog.ForJobs = "job", true
 	}
 	dbus := s.Catalog.Blueprint(spec).Footprint(max(1, s.Drivers), most).DBUPerHour
 	maps.Copy(attributes, map[string]attribute{

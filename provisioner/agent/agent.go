@@ -33,7 +33,7 @@ func Main(ctx context.Context, stdin io.Reader) error {
 		return err
 	}
 	link := newLink(bootstrap, supervisor)
-	supervisor.flushLogs, supervisor.FetchEventLog, supervisor.server = link.shipper.flush, link.fetchEventLog, link
+	supervisor.flushLogs, supervisor.FetchEventLogs, supervisor.server = link.shipper.flush, link.fetchEventLogs, link
 	go newMonitor(supervisor, link.samples).run(ctx)
 	return link.maintain(ctx)
 }

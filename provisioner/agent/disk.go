@@ -28,7 +28,7 @@ func (m *monitor) followDisk(ctx context.Context) {
 	warned := false
 	for ; ctx.Err() == nil; time.Sleep(diskInterval) {
 		n := m.supervisor.Spark()
-		if !n.Role.InEngine() || n.Standby {
+		if !n.Role.InEngine() || n.Standby || m.supervisor.justClaimed() {
 			continue
 		}
 		scratch := diskUsage(n.Dir, n.LibrariesDir())

@@ -92,7 +92,9 @@ func (s *Supervisor) attend(ctx context.Context, n spark.Node, unanswered chan<-
 			return
 		}
 	}
+	_ = n.FoundCatalog(ctx, session) // the next cluster tries again, and saving a table says what is wrong
 	s.update(func(r *node.Report) { r.Ready = true })
+	go s.followPrograms(ctx)
 
 	if n.Standby {
 		go func() {

@@ -9,12 +9,13 @@ import (
 	"stoker/provisioner/spark"
 )
 
-// listingPatience is how long a history server may take to find the application in its one log.
+// listingPatience is how long a history server may take to find the applications in its logs.
 const listingPatience = 30 * time.Second
 
 // runHistory serves the Spark UI of one ended run. The node is given no other run's event log.
 func (s *Supervisor) runHistory(ctx context.Context, n spark.Node, signals <-chan string) *compute.Termination {
-	if err := s.FetchEventLog(ctx, n.EventLogCopy()); err != nil {
+	fetched := map[string]bool{}
+	if err := s.FetchEventLogs(ctx, func(name string) string { fetched[name] = true; return n.EventLogCopy(name) }); err != nil {
 		return cannotStart(n, err)
 	}
 	server, err := s.start(n.HistoryCommand())
@@ -32,19 +33,19 @@ func (s *Supervisor) runHistory(ctx context.Context, n spark.Node, signals <-cha
 			if spark.ParseSignal(line) != spark.HistoryUp {
 				continue
 			}
-			appID, err := awaitListing(ctx, n)
+			apps, err := awaitListing(ctx, n, len(fetched))
 			if err != nil {
 				return compute.Because(compute.SparkError, "Spark's history server could not read this run's event log.").With(err.Error())
 			}
-			s.update(func(r *node.Report) { r.Listening, r.Ready, r.AppID = true, true, appID })
+			s.update(func(r *node.Report) { r.Listening, r.Ready, r.Apps = true, true, apps })
 		}
 	}
 }
 
-func awaitListing(ctx context.Context, n spark.Node) (string, error) {
+func awaitListing(ctx context.Context, n spark.Node, logs int) (map[string]string, error) {
 	for deadline := time.Now().Add(listingPatience); ; time.Sleep(50 * time.Millisecond) {
-		if appID, err := n.AppID(ctx); err == nil || time.Now().After(deadline) {
-			return appID, err
+		if apps, err := n.Apps(ctx); len(apps) >= logs || time.Now().After(deadline) {
+			return apps, err
 		}
 	}
 }

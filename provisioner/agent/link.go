@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -119,9 +120,16 @@ func (l *link) tunnel(ctx context.Context, stream net.Conn) {
 	if err != nil {
 		return
 	}
+	if header.Purpose == node.Kernel {
+		l.supervisor.serveKernel(ctx, node.FromServer(stream))
+		return
+	}
 	n := l.supervisor.Spark()
-	port := map[node.Port]int{node.ConnectPort: n.Ports.Connect, node.UIPort: n.Ports.UI}[header.Port]
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.Endpoint(port))
+	ports := map[node.Port]int{node.ConnectPort: n.Ports.Connect, node.UIPort: n.Ports.UI}
+	for id, port := range l.supervisor.applications() {
+		ports[node.UIPort.OfTask(strconv.FormatInt(id, 10))] = port
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.Endpoint(ports[header.Port]))
 	if err != nil {
 		return
 	}

@@ -61,7 +61,7 @@ func (m *monitor) whenDue(ctx context.Context, urgent func(spark.Node) bool, mea
 	for ticks := 0; ctx.Err() == nil; ticks++ {
 		<-ticker.C
 		n := m.supervisor.Spark()
-		if n.Role.InEngine() && !n.Standby && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
+		if n.Role.InEngine() && !n.Standby && !m.supervisor.justClaimed() && (urgent(n) || ticks%int(idleInterval/watchedInterval) == 0) {
 			measure(n)
 		}
 	}
@@ -119,6 +119,20 @@ func (m *monitor) sample(n spark.Node) node.Sample {
 	return sample
 }
 
+// addApplications counts in the tasks of submitted programs. One that does not answer has no SparkContext just now.
+func (m *monitor) addApplications(ctx context.Context, n spark.Node, load map[string]compute.Values) {
+	for _, n.Ports.UI = range m.supervisor.applications() {
+		appID, _ := n.AppID(ctx)
+		own, _ := n.Load(ctx, appID)
+		for address, values := range own {
+			if load[address] != nil {
+				load[address][compute.TasksActive] += values[compute.TasksActive]
+				load[address][compute.TasksPending] += values[compute.TasksPending]
+			}
+		}
+	}
+}
+
 func (m *monitor) followLoad(ctx context.Context) {
 	var appID string
 	var askedAt time.Time
@@ -132,6 +146,9 @@ func (m *monitor) followLoad(ctx context.Context) {
 			appID, _ = n.AppID(ctx)
 		}
 		load, err := n.Load(ctx, appID)
+		if err == nil {
+			m.addApplications(ctx, n, load)
+		}
 		m.load.Store(&load) // after a failure, a gap in the chart is the truth
 		if n.Autoscales && err == nil {
 			var tasks float64

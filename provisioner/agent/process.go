@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	ps "github.com/shirou/gopsutil/v4/process"
+
 	"stoker/provisioner/spark"
 )
 
@@ -47,11 +49,11 @@ func (s *Supervisor) start(command spark.Command) (*process, error) {
 	}()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.processes = append(s.processes, p)
+	s.processes = append(slices.DeleteFunc(s.processes, (*process).ended), p)
 	return p, nil
 }
 
-// runToEnd runs a command, and returns why it did not succeed. One that outlasts the context is left to stopProcesses.
+// runToEnd runs a command, and returns why it did not succeed. One that outlasts the context is killed.
 func (s *Supervisor) runToEnd(ctx context.Context, command spark.Command) error {
 	p, err := s.start(command)
 	if err != nil {
@@ -59,6 +61,8 @@ func (s *Supervisor) runToEnd(ctx context.Context, command spark.Command) error 
 	}
 	select {
 	case <-ctx.Done():
+		killTree(&ps.Process{Pid: int32(p.cmd.Process.Pid)}) //nolint:gosec // a process id
+		<-p.exited
 		return context.Cause(ctx)
 	case <-p.exited:
 	}
@@ -70,12 +74,29 @@ func (s *Supervisor) runToEnd(ctx context.Context, command spark.Command) error 
 	return nil
 }
 
+func killTree(root *ps.Process) {
+	children, _ := root.Children()
+	_ = syscall.Kill(int(root.Pid), syscall.SIGKILL)
+	for _, child := range children {
+		killTree(child)
+	}
+}
+
 func appendTo(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
 // outcome says how an exited process ended, such as "exit status 1" or "signal: killed".
 func (p *process) outcome() string { return p.cmd.ProcessState.String() }
+
+func (p *process) ended() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
 
 func (p *process) signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 

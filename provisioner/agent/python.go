@@ -21,13 +21,18 @@ func isPython(pid int32) bool {
 	return strings.HasPrefix(name, "python")
 }
 
+// servesTasks reports whether a process is one of Spark's Python daemons or workers, and so no notebook.
+func servesTasks(pid int32) bool {
+	command, _ := (&ps.Process{Pid: pid}).CmdlineSlice()
+	return slices.Contains(command, "pyspark.daemon")
+}
+
 // idleDaemons returns the Python daemons that have no worker.
 func idleDaemons(pids []int32) (idle []int32) {
 	parents := map[int32]int32{}
 	for _, pid := range pids {
-		p := &ps.Process{Pid: pid}
-		if command, _ := p.CmdlineSlice(); slices.Contains(command, "pyspark.daemon") {
-			parents[pid], _ = p.Ppid()
+		if servesTasks(pid) {
+			parents[pid], _ = (&ps.Process{Pid: pid}).Ppid()
 		}
 	}
 	hasWorker := map[int32]bool{}
@@ -61,7 +66,7 @@ func oldestSpare(pids []int32, cores int) (pid int32, found bool) {
 	if idle := idleDaemons(pids); len(idle) > 1 {
 		return slices.Min(idle), true
 	}
-	python := slices.DeleteFunc(slices.Clone(pids), func(pid int32) bool { return !isPython(pid) })
+	python := slices.DeleteFunc(slices.Clone(pids), func(pid int32) bool { return !servesTasks(pid) })
 	if len(python) <= 4*cores {
 		return 0, false
 	}

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"strings"
 
+	"stoker/internal/compute"
 	"stoker/provisioner/spark"
 )
 
@@ -30,6 +32,36 @@ func newRedactor(n spark.Node) (r redactor) {
 }
 
 func (r redactor) text(text string) string { return string(r.blank([]byte(text))) }
+
+// output blanks what a command has put out.
+func (r redactor) output(output compute.CellOutput) (blanked compute.CellOutput) {
+	if len(r) == 0 {
+		return output
+	}
+	var walk func(any) any
+	walk = func(value any) any {
+		switch value := value.(type) {
+		case string:
+			return r.text(value)
+		case []any:
+			for i := range value {
+				value[i] = walk(value[i])
+			}
+		case map[string]any:
+			for name := range value {
+				value[name] = walk(value[name])
+			}
+		}
+		return value
+	}
+	var tree any
+	text, _ := json.Marshal(output)
+	_ = json.Unmarshal(text, &tree)
+	text, _ = json.Marshal(walk(tree))
+	_ = json.Unmarshal(text, &blanked)
+	blanked.Type, blanked.Stream = output.Type, output.Stream
+	return blanked
+}
 
 func (r redactor) blank(data []byte) []byte {
 	blanked := bytes.Clone(data)

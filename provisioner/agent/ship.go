@@ -49,7 +49,9 @@ func (s *shipper) run(session *yamux.Session) {
 		case <-session.CloseChan():
 			return
 		case <-ticker.C:
-			_ = s.shipAll(session) // the next tick goes on from where this one got
+			if !s.supervisor.justClaimed() { // it would send all that the warm-up logged
+				_ = s.shipAll(session) // the next tick goes on from where this one got
+			}
 		case outcome := <-s.flushes:
 			outcome <- s.shipAll(session)
 		}
@@ -63,7 +65,6 @@ func (s *shipper) shipAll(session *yamux.Session) error {
 	if n.Standby {
 		return nil
 	}
-	secrets := newRedactor(n)
 	for name, path := range n.Files() {
 		info, err := os.Stat(path)
 		if err != nil || !info.Mode().IsRegular() || info.Size() <= s.shipped[name] {
@@ -77,7 +78,8 @@ func (s *shipper) shipAll(session *yamux.Session) error {
 			defer conn.Close()
 			stream = node.FromServer(conn)
 		}
-		if err := s.ship(stream, secrets, name, path, info.Size()); err != nil {
+		// The secrets are read after the size, since a program may fetch one and print it at any moment.
+		if err := s.ship(stream, newRedactor(s.supervisor.Spark()), name, path, info.Size()); err != nil {
 			return err
 		}
 	}
@@ -90,7 +92,7 @@ func (s *shipper) ship(stream *node.Stream, secrets redactor, name, path string,
 		return err
 	}
 	defer file.Close()
-	if name == node.EventLogFile {
+	if node.IsEventLog(name) {
 		secrets = nil // it is compressed, Spark blanks its settings, and it is of no use with a gap in it
 	} else {
 		s.shipped[name] = max(s.shipped[name], size-maxBacklog)

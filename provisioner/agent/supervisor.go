@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"stoker/internal/compute"
 	"stoker/internal/notify"
@@ -23,8 +24,8 @@ import (
 type Supervisor struct {
 	// Training has the JVMs write their class archives as they stop, and gives them the time to.
 	Training bool
-	// FetchEventLog puts the event log that a history node is to serve at a path.
-	FetchEventLog func(ctx context.Context, path string) error
+	// FetchEventLogs saves those that a history node is to serve.
+	FetchEventLogs func(ctx context.Context, pathOf func(name string) string) error
 
 	bootstrap node.Bootstrap
 	ports     spark.Ports
@@ -39,30 +40,42 @@ type Supervisor struct {
 	mu         sync.Mutex
 	assignment node.Assignment
 	report     node.Report
+	claimedAt  time.Time
 	processes  []*process
+	kernels    map[int64]*kernel // by program
+	taskUIs    map[int64]int     // the port of each submitted program that is running
+	fetched    []string          // the secrets that programs have asked for, to be kept out of logs
 }
 
 // NewSupervisor picks the node's ports. Nothing runs until Assign.
 func NewSupervisor(bootstrap node.Bootstrap) (*Supervisor, error) {
 	s := &Supervisor{
 		bootstrap: bootstrap, report: node.Report{Address: bootstrap.Address}, flushLogs: func() {},
-		draining: make(chan struct{}), stopping: make(chan struct{}),
+		taskUIs: map[int64]int{}, kernels: map[int64]*kernel{}, draining: make(chan struct{}), stopping: make(chan struct{}),
 	}
-	for _, port := range []*int{&s.ports.Master, &s.ports.Connect, &s.ports.UI} {
-		listener, err := net.Listen("tcp", net.JoinHostPort(bootstrap.Address, "0")) //nolint:noctx // returns at once
+	return s, s.pickPorts(&s.ports.Master, &s.ports.Connect, &s.ports.UI)
+}
+
+func (s *Supervisor) pickPorts(ports ...*int) error {
+	for _, port := range ports {
+		listener, err := net.Listen("tcp", net.JoinHostPort(s.bootstrap.Address, "0")) //nolint:noctx // returns at once
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer listener.Close() // held until all are picked, so that they differ
 		*port = listener.Addr().(*net.TCPAddr).Port
 	}
-	return s, nil
+	return nil
 }
 
 // Assign acts on the server's latest word. It may be repeated.
 func (s *Supervisor) Assign(ctx context.Context, assignment node.Assignment) {
 	s.mu.Lock()
+	if s.assignment.Standby && !assignment.Standby {
+		s.claimedAt = time.Now()
+	}
 	s.assignment = assignment
+	s.addFetched()
 	s.mu.Unlock()
 	s.assigned.Publish(notify.Any)
 	switch assignment.Order {
@@ -95,8 +108,18 @@ func (s *Supervisor) Spark() spark.Node {
 	defer s.mu.Unlock()
 	return spark.Node{
 		Assignment: s.assignment, Address: s.bootstrap.Address, Ports: s.ports, Training: s.Training,
-		Dir: s.bootstrap.WorkDir, SharedDir: cmp.Or(s.bootstrap.SharedDir, s.bootstrap.WorkDir),
+		StorageDir: cmp.Or(s.bootstrap.StorageDir, s.bootstrap.WorkDir),
+		Dir:        s.bootstrap.WorkDir, SharedDir: cmp.Or(s.bootstrap.SharedDir, s.bootstrap.WorkDir),
 	}
+}
+
+// firstQuery is how long after a claim the agent's own chores leave the cores to the user.
+const firstQuery = 2 * time.Second
+
+func (s *Supervisor) justClaimed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.claimedAt) < firstQuery
 }
 
 // Report returns the node's state.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"archive/tar"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -49,7 +50,7 @@ func (l *link) download(ctx context.Context, digest, path string) error {
 	})
 }
 
-// upload hands the server a bundle.
+// upload hands the server a bundle, or a statement's rows.
 func (l *link) upload(ctx context.Context, outcome node.Outcome, archive io.ReaderAt) error {
 	return l.transfer(ctx, node.Header{Purpose: node.Built}, func(stream *yamux.Stream) error {
 		text, _ := json.Marshal(outcome)
@@ -63,12 +64,19 @@ func (l *link) upload(ctx context.Context, outcome node.Outcome, archive io.Read
 	})
 }
 
-func (l *link) fetchEventLog(ctx context.Context, path string) error {
+func (l *link) fetchEventLogs(ctx context.Context, pathOf func(name string) string) error {
 	return l.transfer(ctx, node.Header{Purpose: node.EventLog}, func(stream *yamux.Stream) error {
-		if err := save(path, stream); err != nil || stream.Session().IsClosed() {
-			return fmt.Errorf("fetch the event log: %w", cmp.Or(err, io.ErrUnexpectedEOF))
+		for archive := tar.NewReader(stream); ; {
+			file, err := archive.Next()
+			if err == nil {
+				err = save(pathOf(file.Name), archive)
+			}
+			if errors.Is(err, io.EOF) && !stream.Session().IsClosed() {
+				return nil
+			} else if err != nil {
+				return fmt.Errorf("fetch the event log: %w", err)
+			}
 		}
-		return nil
 	})
 }
 

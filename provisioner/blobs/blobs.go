@@ -45,6 +45,16 @@ func (s Store) Put(content io.Reader) (digest string, size int64, err error) {
 // Open returns a content.
 func (s Store) Open(digest string) (io.ReadCloser, error) { return os.OpenInRoot(s.Dir, digest) }
 
+// ReadAt fills a buffer from an offset of a content.
+func (s Store) ReadAt(digest string, buffer []byte, offset int64) error {
+	file, err := os.OpenInRoot(s.Dir, digest)
+	if err != nil {
+		return err
+	}
+	_, err = file.ReadAt(buffer, offset)
+	return errors.Join(err, file.Close())
+}
+
 // grace is far longer than it takes to commit the row of a new content.
 const grace = time.Hour
 

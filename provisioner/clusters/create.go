@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -34,30 +35,41 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, creation Creat
 		if id = earlier.ID; !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		id = compute.NewClusterID(tx.Now)
-		c := &change{Service: s, tx: tx, actor: actor, cluster: compute.Cluster{
-			ID: id, Source: creation.Source, CreatorID: actor.ID, Creator: actor.Name, CreatedAt: tx.Now,
-			State: compute.Terminated, StateMessage: "Saved, and not started yet.", TerminatedAt: tx.Now,
-		}}
+		c := s.newChange(tx, actor, creation.Source)
+		id = c.cluster.ID
 		if err := c.setSpec(creation.Draft); err != nil {
 			return err
 		}
-		details := compute.Details{Attributes: new(c.cluster.Spec), Message: "Saved without starting."}
-		if !creation.NoStart {
-			details.Message = "Created " + compute.Shape(c.cluster.Spec.Workers()) + "."
-			if err := c.launch(compute.Pending); err != nil {
-				return err
-			}
-		}
-		c.record(compute.EventCreating, c.noting(details))
-		return errors.Join(c.save(act), tx.SaveClusterToken(id, creation.IdempotencyToken),
-			tx.SaveGrants(access.Clusters, id, access.Grants{actor.ID: access.CanManage}))
+		return cmp.Or(c.create(act, !creation.NoStart), tx.SaveClusterToken(id, creation.IdempotencyToken))
 	})
 	if err != nil {
 		return "", err
 	}
 	s.Wake(id)
 	return id, nil
+}
+
+// newChange begins a cluster that has no spec yet.
+func (s *Service) newChange(tx *store.Tx, actor access.Actor, source compute.Source) *change {
+	return &change{Service: s, tx: tx, actor: actor, cluster: compute.Cluster{
+		ID: compute.NewClusterID(tx.Now), Source: source, CreatorID: actor.ID, Creator: actor.Name, CreatedAt: tx.Now,
+		State: compute.Terminated, StateMessage: "Saved, and not started yet.", TerminatedAt: tx.Now,
+	}}
+}
+
+func (c *change) create(act *audit.Act, start bool) error {
+	details := compute.Details{Attributes: new(c.cluster.Spec), Message: "Saved without starting."}
+	if start {
+		details.Message = "Created " + compute.Shape(c.cluster.Spec.Workers()) + "."
+		if err := c.launch(compute.Pending); err != nil {
+			return err
+		}
+	}
+	c.record(compute.EventCreating, c.noting(details))
+	if c.cluster.Source == compute.FromSQL {
+		return errors.Join(c.save(act), c.tx.SaveGrants(access.Warehouses, c.cluster.ID, access.Grants{c.actor.ID: access.IsOwner}))
+	}
+	return errors.Join(c.save(act), c.tx.SaveGrants(access.Clusters, c.cluster.ID, access.Grants{c.actor.ID: access.CanManage}))
 }
 
 // noting adds to an event where the spec is not taken at its word, for those who never open the cluster's page.

@@ -47,8 +47,8 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 	if revision.Version != 0 && revision.Version != c.cluster.Version {
 		return impact, fault.New(fault.Conflict, "Somebody else changed cluster %s while you were editing it.", c.cluster.ID)
 	}
-	if c.cluster.Source == compute.FromJob {
-		return impact, fault.New(fault.Invalid, "Cluster %s belongs to a job, so it cannot be edited.", c.cluster.ID)
+	if err := c.refuseOwned("edited"); err != nil {
+		return impact, err
 	}
 	if err := c.setSpec(revision.Revise(before)); err != nil {
 		return impact, err
@@ -91,6 +91,9 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 // Resize changes how many workers a running cluster has. Only the draft's size is used.
 func (s *Service) Resize(ctx context.Context, actor access.Actor, id string, size compute.Draft) error {
 	return s.modify(ctx, actor, access.Edit, "resize", id, func(c *change) error {
+		if err := c.refuseOwned("resized"); err != nil {
+			return err
+		}
 		before, workers := c.cluster.Spec, c.cluster.Workers()
 		draft := compute.Draft{Spec: before, Problems: size.Problems}
 		draft.Spec.NumWorkers, draft.Spec.Autoscale = size.Spec.NumWorkers, size.Spec.Autoscale

@@ -93,31 +93,38 @@ func (s *Service) CheckInstall(ctx context.Context, actor access.Actor, id strin
 // InstallLibraries attaches libraries to a cluster. A running one gets the Python ones at once.
 func (s *Service) InstallLibraries(ctx context.Context, actor access.Actor, id string, libraries []compute.Library) error {
 	return s.modify(ctx, actor, access.Edit, "install-libraries", id, func(c *change) error {
-		if err := cmp.Or(compute.ValidateLibraries(libraries).Err(), c.mayAddCode()); err != nil {
+		if err := c.refuseOwned("given libraries"); err != nil {
 			return err
 		}
-		var problems fault.Problems
-		addsJars := false
-		for i, library := range libraries {
-			state, err := newState(c.tx, actor, library)
-			if err != nil {
-				return err
-			}
-			if state.Status == compute.LibraryFailed && library.Impossible() == "" {
-				problems.Add(fmt.Sprint("libraries.", i), "%s", state.Message)
-			}
-			c.attach(library)
-			addsJars = c.cluster.State.Active() && c.install(state) || addsJars
-		}
-		if len(c.cluster.Libraries) > compute.MaxLibraries {
-			problems.Add("libraries", "a cluster has at most %d", compute.MaxLibraries)
-		}
-		c.remark = names(libraries)
-		if err := problems.Err(); err != nil || !addsJars || !c.cluster.State.Starting() {
-			return err
-		}
-		return c.launch(c.cluster.State) // no work is lost, since it has had none
+		return c.installLibraries(libraries)
 	})
+}
+
+func (c *change) installLibraries(libraries []compute.Library) error {
+	if err := cmp.Or(compute.ValidateLibraries(libraries).Err(), c.mayAddCode()); err != nil {
+		return err
+	}
+	var problems fault.Problems
+	addsJars := false
+	for i, library := range libraries {
+		state, err := newState(c.tx, c.actor, library)
+		if err != nil {
+			return err
+		}
+		if state.Status == compute.LibraryFailed && library.Impossible() == "" {
+			problems.Add(fmt.Sprint("libraries.", i), "%s", state.Message)
+		}
+		c.attach(library)
+		addsJars = c.cluster.State.Active() && c.install(state) || addsJars
+	}
+	if len(c.cluster.Libraries) > compute.MaxLibraries {
+		problems.Add("libraries", "a cluster has at most %d", compute.MaxLibraries)
+	}
+	c.remark = names(libraries)
+	if err := problems.Err(); err != nil || !addsJars || !c.cluster.State.Starting() {
+		return err
+	}
+	return c.launch(c.cluster.State) // no work is lost, since it has had none
 }
 
 // mayAddCode refuses a library where the policy decides them, or where it would run beside secrets that the actor may not read.

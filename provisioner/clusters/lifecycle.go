@@ -160,6 +160,9 @@ func (c *change) terminate() {
 // Delete terminates a cluster and removes it for good, with its events, logs and metrics.
 func (s *Service) Delete(ctx context.Context, actor access.Actor, id string) error {
 	return s.modify(ctx, actor, access.Delete, "delete", id, func(c *change) error {
+		if c.cluster.Source == compute.FromSQL {
+			return c.refuseOwned("deleted by itself")
+		}
 		if c.cluster.Pinned {
 			// Terraform looks for the last four words.
 			return fault.New(fault.Invalid, "Cluster %s is pinned. To delete it, unpin the cluster first.", id)

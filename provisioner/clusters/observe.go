@@ -86,7 +86,7 @@ func (s *Service) authorizeLog(ctx context.Context, actor access.Actor, ref logs
 			return ref, err
 		case !cluster.ShowsLogs(actor, run.Engine):
 			return ref, actor.Check(access.Oversee, cluster)
-		case ref.Name == node.EventLogFile: // the agent cannot redact it
+		case node.IsEventLog(ref.Name): // the agent cannot redact it
 			return ref, secrets.CheckHeld(tx, actor, run.Engine)
 		}
 		return ref, nil

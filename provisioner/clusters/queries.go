@@ -127,10 +127,7 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter compute.F
 	if err := actor.RequireUser(); err != nil {
 		return Page{}, err
 	}
-	query := store.ClusterQuery{Filter: filter}
-	if !actor.Admin() {
-		query.VisibleTo = actor.IDs()
-	}
+	query := store.ClusterQuery{Filter: filter, VisibleTo: actor.Reach()}
 	if filter.Mine {
 		query.CreatorID = actor.ID
 	}

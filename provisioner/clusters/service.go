@@ -85,6 +85,7 @@ type change struct {
 	engines []compute.Engine // those that are new, or changed
 	events  []compute.Event
 	remark  string // for the audit log, where no event tells of the change
+	byOwner bool   // the job or the warehouse that the cluster belongs to
 	preview bool   // its transaction only reads
 }
 
@@ -123,6 +124,14 @@ func (c *change) save(act *audit.Act) error {
 func (c *change) record(kind compute.EventType, details compute.Details) {
 	details.User = c.actor.Name
 	c.events = append(c.events, c.cluster.Event(kind, c.tx.Now, details))
+}
+
+// refuseOwned keeps a cluster that belongs to a job or a warehouse as that made it.
+func (c *change) refuseOwned(verb string) error {
+	if owner, owned := map[compute.Source]string{compute.FromJob: "a job", compute.FromSQL: "a warehouse"}[c.cluster.Source]; owned && !c.byOwner {
+		return fault.New(fault.Invalid, "Cluster %s belongs to %s, so it cannot be %s.", c.cluster.ID, owner, verb)
+	}
+	return nil
 }
 
 func (c *change) wrongState(verb, remedy string) error {

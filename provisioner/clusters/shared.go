@@ -60,9 +60,10 @@ func Standing(tx *store.Tx, cluster compute.Cluster, engine compute.Engine) (pla
 	if errors.Is(err, store.ErrNotFound) {
 		return plan.Barred, nil
 	}
-	err = cmp.Or(err, secrets.CheckHeld(tx, user, engine))
+	_, refusal := Tasks{Tx: tx, User: user, OnWarehouse: cluster.Source == compute.FromSQL}.usable(cluster.ID)
+	err = cmp.Or(err, secrets.CheckHeld(tx, user, engine), refusal)
 	switch {
-	case fault.Is(err, fault.Forbidden) || err == nil && !user.Can(access.RunCode, cluster):
+	case fault.Is(err, fault.Forbidden) || fault.Is(err, fault.NotFound):
 		return plan.Barred, nil
 	case err != nil:
 		return plan.InCharge, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"stoker/internal/access"
@@ -30,11 +32,14 @@ type UI struct {
 	Run     Run
 	Waiting string // why there is no endpoint yet
 	AppID   string // set when a history server serves it
+	Task    string // the program whose own application it is of, if any
 	MayKill bool
 }
 
 // SparkUI finds a run's Spark UI, and has a history server started or kept for a run that has ended.
+// RUN-TASK names that of a task which was submitted to the run as an application of its own.
 func (s *Service) SparkUI(ctx context.Context, actor access.Actor, runID string) (UI, error) {
+	runID, task, _ := strings.Cut(runID, "-")
 	ui, err := audit.Read(ctx, s.Log, audit.Act{Actor: actor, Action: "cluster.spark-ui", Target: runID}, func(tx *store.Tx) (ui UI, err error) {
 		if ui.Run, err = loadRun(tx, runID); err != nil {
 			return ui, err
@@ -50,6 +55,7 @@ func (s *Service) SparkUI(ctx context.Context, actor access.Actor, runID string)
 	if err != nil {
 		return UI{}, err
 	}
+	ui.Task = task
 	ui.Secrets, ui.MayKill = ui.Run.Secrets, actor.Can(access.KillJobs, ui.Cluster) || ui.Run.UserID == actor.ID
 
 	switch driver := ui.Run.Driver(); {
@@ -59,10 +65,18 @@ func (s *Service) SparkUI(ctx context.Context, actor access.Actor, runID string)
 		ui.Waiting = "This run is ending. Its history opens in a moment."
 	case driver.ListeningAt.IsZero():
 		ui.Waiting = "Spark is starting."
+	case task != "" && !s.isRunning(ctx, task):
+		ui.Waiting = "This task has ended. Its Spark UI opens once its cluster has stopped."
 	default:
 		ui.NodeID = driver.ID
 	}
 	return ui, nil
+}
+
+func (s *Service) isRunning(ctx context.Context, programID string) bool {
+	id, _ := strconv.ParseInt(programID, 10, 64)
+	_, err := store.Get(ctx, s.Log.Store, func(tx *store.Tx) (compute.Program, error) { return tx.Program(id) })
+	return err == nil
 }
 
 func (s *Service) historyUI(ctx context.Context, ui UI) (UI, error) {
@@ -80,7 +94,9 @@ func (s *Service) historyUI(ctx context.Context, ui UI) (UI, error) {
 	}
 	if server := ui.Run.latest(compute.History); server.Phase == compute.Ready {
 		if report := s.Agents.Contact(server.ID).Report; report != nil {
-			ui.NodeID, ui.AppID = server.ID, report.AppID
+			if ui.NodeID, ui.AppID, ui.Task = server.ID, report.Apps[ui.Task], ""; ui.AppID == "" {
+				return ui, fault.New(fault.NotFound, "This task started no SparkContext, or too many have run since, so it has no Spark UI.")
+			}
 			return ui, nil
 		}
 	}

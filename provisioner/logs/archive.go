@@ -46,18 +46,16 @@ type Ref struct {
 }
 
 var (
-	logName  = regexp.MustCompile(`^(stdout|stderr|log4j|master|worker|init-\d{1,2}-[\w-]{0,40}|executor-\d{1,9}\.std(out|err))$`)
+	logName  = regexp.MustCompile(`^(eventlog(\.task-\d{1,18})?|stdout|stderr|log4j|master|worker|task-\d{1,18}\.(out|result)|init-\d{1,2}-[\w-]{0,40}|executor-\d{1,9}\.std(out|err))$`)
 	nodeName = regexp.MustCompile(`^(driver|worker-\d{1,9})$`)
 )
 
 // valid reports whether the parts that come from a node or a user are safe in a path.
 func (r Ref) valid() bool {
-	return nodeName.MatchString(r.Node) && (logName.MatchString(r.Name) || r.isEventLog())
+	return nodeName.MatchString(r.Node) && logName.MatchString(r.Name) && (r.Node == string(compute.Driver) || !r.isEventLog())
 }
 
-func (r Ref) isEventLog() bool {
-	return r.Node == string(compute.Driver) && r.Name == node.EventLogFile
-}
+func (r Ref) isEventLog() bool { return node.IsEventLog(r.Name) }
 
 // EventLog names an engine's Spark event log.
 func EventLog(clusterID, engineID string) Ref {
@@ -134,7 +132,7 @@ func (a *Archive) Append(peer node.Peer, chunk node.Chunk) error {
 	return errors.Join(err, writeErr, file.Close())
 }
 
-// makeRoom removes the stalest executor log of a node that has its fill of logs.
+// makeRoom removes the stalest log of an executor or a task, from a node that has its fill of logs.
 func (a *Archive) makeRoom(newcomer Ref) error {
 	logs, err := a.nodeLogs(newcomer)
 	if err != nil || len(logs) < a.Limits.LogsPerNode {

@@ -31,8 +31,10 @@ type Listener struct {
 	Left     func(Peer)
 	Sampled  func(Peer, Sample)
 	Logged   func(Peer, Chunk) error
-	EventLog func(Peer) (io.ReadCloser, error)
+	EventLog func(Peer, io.Writer) error
 	Content  func(digest string) (io.ReadCloser, error)
+	Secret   func(context.Context, Peer, SecretRequest) SecretAnswer
+	Answered func(ctx context.Context, driver Peer, outcome Outcome, rows io.Reader) error
 	Built    func(ctx context.Context, installer Peer, outcome Outcome, archive io.Reader) error
 }
 
@@ -128,12 +130,31 @@ const redialGrace = 5 * time.Second
 
 // Dial opens a tunnel to one of a node's ports.
 func (h *Hub) Dial(ctx context.Context, nodeID string, port Port) (net.Conn, error) {
+	return h.open(ctx, nodeID, Header{Purpose: Tunnel, Port: port})
+}
+
+// AskKernel passes a request to a driver node.
+func (h *Hub) AskKernel(ctx context.Context, nodeID string, request KernelRequest) (state compute.CommandState, err error) {
+	conn, err := h.open(ctx, nodeID, Header{Purpose: Kernel})
+	if err != nil {
+		return state, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	stream := newStream(conn, 8*MaxOutput) // JSON takes up to six bytes for one
+	if err = stream.Send(request); err == nil {
+		err = stream.Receive(&state)
+	}
+	return state, err
+}
+
+func (h *Hub) open(ctx context.Context, nodeID string, header Header) (net.Conn, error) {
 	arrived, cancel := h.arrived.Subscribe(nodeID)
 	defer cancel()
 	patience := time.After(redialGrace)
 	for {
 		if session := h.session(nodeID); session != nil {
-			return Open(session, Header{Purpose: Tunnel, Port: port})
+			return Open(session, header)
 		}
 		select {
 		case <-arrived:

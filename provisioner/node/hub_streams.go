@@ -43,14 +43,6 @@ func (s streams) serve(ctx context.Context, session *yamux.Session) {
 }
 
 func (s streams) serveOne(ctx context.Context, stream io.ReadWriter, peer Peer) error {
-	send := func(content io.ReadCloser, err error) error {
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		_, err = io.Copy(stream, content)
-		return err
-	}
 	header, err := ReadHeader(stream)
 	switch {
 	case err != nil:
@@ -58,24 +50,39 @@ func (s streams) serveOne(ctx context.Context, stream io.ReadWriter, peer Peer) 
 	case header.Purpose == Files && peer.Role.InEngine():
 		return receiveFiles(newStream(stream, maxFromAgent), peer, s.Listener)
 	case header.Purpose == EventLog && peer.Role == compute.History:
-		return send(s.EventLog(peer))
+		return s.EventLog(peer, stream)
 	case header.Purpose == Download && s.needs(header.Digest):
-		return send(s.Content(header.Digest))
+		content, err := s.Content(header.Digest)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		_, err = io.Copy(stream, content)
+		return err
+	case header.Purpose == Secret && peer.Role == compute.Driver:
+		var request SecretRequest
+		messages := newStream(stream, maxFromAgent)
+		if err := messages.Receive(&request); err != nil {
+			return err
+		}
+		return messages.Send(s.Secret(ctx, peer, request))
 	case header.Purpose == Built && peer.Role == compute.Installer:
-		return s.receiveBundle(ctx, stream, peer)
+		return receiveContent(ctx, stream, peer, MaxBundle, s.Built)
+	case header.Purpose == Built && peer.Role == compute.Driver:
+		return receiveContent(ctx, stream, peer, compute.MaxResultBytes, s.Answered)
 	default:
 		return fmt.Errorf("a %s node has no use for this %.20q stream", peer.Role, header.Purpose)
 	}
 }
 
-func (s streams) receiveBundle(ctx context.Context, stream io.ReadWriter, peer Peer) error {
+func receiveContent(ctx context.Context, stream io.ReadWriter, peer Peer, limit int64, keep func(context.Context, Peer, Outcome, io.Reader) error) error {
 	var outcome Outcome
 	decoder := json.NewDecoder(io.LimitReader(stream, maxFromAgent))
 	if err := decoder.Decode(&outcome); err != nil {
 		return err
 	}
-	archive := io.LimitReader(io.MultiReader(decoder.Buffered(), stream), min(outcome.Size, MaxBundle))
-	if err := s.Built(ctx, peer, outcome, archive); err != nil {
+	content := io.LimitReader(io.MultiReader(decoder.Buffered(), stream), min(outcome.Size, limit))
+	if err := keep(ctx, peer, outcome, content); err != nil {
 		return err
 	}
 	return newStream(stream, maxFromAgent).Send(Receipt{})

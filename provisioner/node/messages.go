@@ -1,6 +1,7 @@
 package node
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -43,6 +44,8 @@ type Assignment struct {
 	Jars   string         `json:"jars,omitempty"`
 	Recipe compute.Recipe `json:"recipe,omitzero"` // what an installer builds
 
+	Programs []compute.Program `json:"programs,omitempty"` // for the driver node, until their outcomes are recorded
+
 	// Standby says that the engine has no cluster yet, so its logs wait on the node and nothing is measured.
 	Standby bool `json:"standby"`
 	WarmUp  bool `json:"warm_up"` // a standby's workers are all there
@@ -54,14 +57,15 @@ type Assignment struct {
 func (a Assignment) Names(digest string) bool {
 	return digest != "" && (digest == a.Python || digest == a.Jars ||
 		slices.ContainsFunc(a.Scripts, func(s compute.Script) bool { return s.Digest == digest }) ||
+		slices.ContainsFunc(a.Programs, func(p compute.Program) bool { return slices.Contains(slices.Collect(maps.Values(p.Files)), digest) }) ||
 		slices.ContainsFunc(a.Recipe.Ingredients, func(i compute.Ingredient) bool { return i.Digest == digest }))
 }
 
 // Report is everything that an agent knows about its node. It is believed about that node alone.
 type Report struct {
-	Address string `json:"address"`
-	Master  string `json:"master,omitempty"` // from the driver node
-	AppID   string `json:"app_id,omitempty"` // from a history node
+	Address string            `json:"address"`
+	Master  string            `json:"master,omitempty"` // from the driver node
+	Apps    map[string]string `json:"apps,omitempty"`   // from a history node: their ids by program, and the engine's own under ""
 
 	ScriptsRun int  `json:"scripts_run"` // that succeeded
 	Prepared   bool `json:"prepared"`    // its scripts have run and its libraries are in place, so Spark starts
@@ -79,11 +83,21 @@ type Report struct {
 	Drained      bool `json:"drained"`
 	Stopped      bool `json:"stopped"`
 
+	// Outcomes are those of the assigned programs that have ended, and whose logs the server has.
+	Outcomes map[int64]compute.Outcome `json:"outcomes,omitempty"`
+
+	Kernels map[int64]compute.Kernel `json:"kernels,omitempty"` // by program
+
 	// Failure stays set until the node is destroyed, so the server cannot miss it.
 	Failure *compute.Termination `json:"failure,omitempty"`
 	// Incidents are the latest of the IncidentCount troubles that the node survived.
 	Incidents     []Incident `json:"incidents,omitempty"`
 	IncidentCount int        `json:"incident_count"`
+}
+
+// AtWork reports whether a program that has not ended is doing anything. A kernel may only be waiting.
+func (r Report) AtWork(p compute.Program) bool {
+	return p.Kind != compute.KernelProgram || r.Kernels[p.ID].Busy
 }
 
 // Incident is something that befell a node, told as the end of a sentence that starts with its name.
@@ -92,11 +106,39 @@ type Incident struct {
 	Message string            `json:"message"`
 }
 
-// Outcome goes before the archive that an installer has built.
+// Outcome goes before the archive that an installer has built, or the rows of a statement.
 type Outcome struct {
 	Failures map[int]string `json:"failures,omitempty"`
+	Program  int64          `json:"program,omitempty"`
+	Result   compute.Result `json:"result,omitzero"`
 	Size     int64          `json:"size"`
 }
+
+// SecretRequest asks for a secret on behalf of a program.
+type SecretRequest struct {
+	Program int64  `json:"program"`
+	Scope   string `json:"scope"`
+	Key     string `json:"key"`
+}
+
+// SecretAnswer is the secret, or why not.
+type SecretAnswer struct {
+	Value   []byte `json:"value"`
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// KernelRequest asks how one of a kernel's commands stands, after sending or canceling it.
+type KernelRequest struct {
+	Program int64           `json:"program"`
+	Command compute.Command `json:"command"`
+	Send    bool            `json:"send,omitempty"`
+	Cancel  bool            `json:"cancel,omitempty"`
+	// Seen, unless 0, has the answer wait a while for a later version than this.
+	Seen int `json:"seen,omitempty"`
+}
+
+// MaxOutput is the most that is kept of a command's outputs.
+const MaxOutput = 4 << 20
 
 // MaxBundle is the most that an archive of libraries takes.
 const MaxBundle = 16 << 30

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -23,6 +24,8 @@ type Bootstrap struct {
 	WorkDir string `json:"work_dir"` // its scratch space
 	// SharedDir is the folder that all nodes of the engine see.
 	SharedDir string `json:"shared_dir,omitempty"`
+	// StorageDir is the folder that all clusters see.
+	StorageDir string `json:"storage_dir,omitempty"`
 	// Isolated says that every process that the agent can see belongs to its node.
 	Isolated bool `json:"isolated,omitempty"`
 	// Account is the user and group id to take before doing anything else, or 0 to stay as launched.
@@ -32,13 +35,15 @@ type Bootstrap struct {
 // Purpose says what a stream carries.
 type Purpose string
 
-// The purposes of streams. The server opens tunnels; the agent opens the rest.
+// The purposes of streams. The server opens the last two; the agent opens the rest.
 const (
 	Control  Purpose = "control"   // Updates up, Assignments down; first on every connection
 	Files    Purpose = "files"     // Chunks up, Receipts down
-	EventLog Purpose = "event-log" // the engine's event log down, as raw bytes
+	EventLog Purpose = "event-log" // the engine's event logs down, as a tar archive
 	Download Purpose = "download"  // a content that the assignment names down, as raw bytes
-	Built    Purpose = "built"     // an Outcome up, then its archive as raw bytes; a Receipt down
+	Built    Purpose = "built"     // an Outcome up, then its content as raw bytes; a Receipt down
+	Secret   Purpose = "secret"    // a SecretRequest up, a SecretAnswer down
+	Kernel   Purpose = "kernel"    // a KernelRequest down, a CommandState up
 	Tunnel   Purpose = "tunnel"    // raw bytes to and from a port
 )
 
@@ -60,6 +65,9 @@ const (
 	UIPort      Port = "ui"
 )
 
+// OfTask returns the same port of a task's own application, or with no id itself.
+func (p Port) OfTask(programID string) Port { return p + Port(programID) }
+
 // Contact is the server's knowledge of an agent.
 type Contact struct {
 	Report    *Report // nil until one arrives, also after a restart of the server
@@ -69,6 +77,12 @@ type Contact struct {
 
 // EventLogFile is the name under which the driver node sends Spark's event log.
 const EventLogFile = "eventlog"
+
+// TaskEventLog returns the name for that of a task's own application.
+func TaskEventLog(programID string) string { return EventLogFile + ".task-" + programID }
+
+// IsEventLog reports whether a name is either.
+func IsEventLog(name string) bool { return strings.HasPrefix(name, EventLogFile) }
 
 // Chunk is a piece of a file that only grows. An offset past the server's end means that the agent
 // had to drop what lay between.

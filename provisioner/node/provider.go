@@ -28,7 +28,9 @@ type Request struct {
 	Secret string
 	Type   compute.NodeType
 	Mounts []string // host folders that the node may read
-	Volume string   // names a folder that lasts while any node that shares it does
+	// Storage gives it the common storage, and the host paths that an admin has named.
+	Storage bool
+	Volume  string // names a folder that lasts while any node that shares it does
 }
 
 // Instance is a node as its provider sees it.

@@ -38,6 +38,10 @@ func authorize(tx *store.Tx, actor access.Actor, action access.Action, kind *acc
 			return tx.Cluster(name)
 		case access.Pools:
 			return tx.Pool(name)
+		case access.Jobs:
+			return tx.JobNamed(name)
+		case access.Warehouses:
+			return tx.Warehouse(name)
 		case access.Policies:
 			return tx.Policy(name)
 		default:
@@ -93,37 +97,62 @@ func (s *Service) Change(ctx context.Context, actor access.Actor, kind *access.K
 		if err != nil {
 			return err
 		}
-		var changes []string
-		if replace {
-			acl.Grants, changes = access.Grants{}, []string{"replaced all"}
+		if act.Detail, err = Apply(tx, actor, &acl, entries, replace); err == nil {
+			after, err = list(tx, acl)
 		}
-		var problems fault.Problems
-		for i, entry := range entries {
-			field := fmt.Sprint("access_control_list.", i)
-			principal, err := identity.Find(tx, entry.Name, entry.Kinds...)
-			switch {
-			case fault.Is(err, fault.NotFound):
-				problems.Add(field, "%v", err)
-			case err != nil:
-				return err
-			case entry.Level == "":
-				delete(acl.Grants, principal.ID)
-				changes = append(changes, principal.Label()+": none")
-			case !slices.Contains(kind.Levels, entry.Level):
-				problems.Add(field, "%.40q is not a level of a %s; choose one of %v", entry.Level, kind.Type, kind.Levels)
-			default:
-				acl.Grants[principal.ID] = entry.Level
-				changes = append(changes, principal.Label()+": "+entry.Level.Label())
-			}
-		}
-		if err := cmp.Or(problems.Err(), tx.SaveGrants(kind, acl.Key, acl.Grants)); err != nil {
-			return err
-		}
-		act.Detail = strings.Join(changes, "; ")
-		after, err = list(tx, acl)
 		return err
 	})
 	return after, err
+}
+
+// Apply is Change for an access list that the actor has been found to manage. It returns what it did, in words.
+func Apply(tx *store.Tx, actor access.Actor, acl *access.ACL, entries []Entry, replace bool) (string, error) {
+	var changes []string
+	kind, owners := acl.Kind, acl.Grants.Owners()
+	if replace {
+		acl.Grants, changes = access.Grants{}, []string{"replaced all"}
+	}
+	var problems fault.Problems
+	for i, entry := range entries {
+		field := fmt.Sprint("access_control_list.", i)
+		principal, err := identity.Find(tx, entry.Name, entry.Kinds...)
+		switch {
+		case fault.Is(err, fault.NotFound):
+			problems.Add(field, "%v", err)
+		case err != nil:
+			return "", err
+		case entry.Level == "":
+			delete(acl.Grants, principal.ID)
+			changes = append(changes, principal.Label()+": none")
+		case !slices.Contains(kind.Levels, entry.Level):
+			problems.Add(field, "%.40q is not a level of a %s; choose one of %v", entry.Level, strings.ToLower(kind.Noun), kind.Levels)
+		case entry.Level == access.IsOwner && principal.Kind == access.Group:
+			problems.Add(field, "a group cannot be the owner")
+		default:
+			acl.Grants[principal.ID] = entry.Level
+			changes = append(changes, principal.Label()+": "+entry.Level.Label())
+		}
+	}
+	return strings.Join(changes, "; "), cmp.Or(problems.Err(), keepOneOwner(actor, acl.Grants, owners), tx.SaveGrants(kind, acl.Key, acl.Grants))
+}
+
+// keepOneOwner leaves an object with the owner that it had, unless an admin has named another.
+func keepOneOwner(actor access.Actor, grants access.Grants, former []int64) error {
+	named := slices.DeleteFunc(grants.Owners(), func(id int64) bool { return slices.Contains(former, id) })
+	if len(named) > 1 {
+		return fault.New(fault.Invalid, "There can be only one owner.")
+	}
+	for _, id := range former {
+		if len(named) == 0 {
+			grants[id] = access.IsOwner
+		} else if grants[id] == access.IsOwner {
+			grants[id] = access.CanManage
+		}
+	}
+	if len(named) > 0 {
+		return actor.RequireAdmin("name another owner")
+	}
+	return nil
 }
 
 // Standing is a person's effective level on an object, with every source of it, the highest first.

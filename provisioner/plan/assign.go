@@ -38,6 +38,9 @@ func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {
 	if e.Serves(c) { // the cluster's libraries are otherwise those of a later start
 		a.Python, a.Jars = c.Software.Python.Digest, c.Software.JVM.Digest
 	}
+	if n.Role == compute.Driver {
+		a.Programs = e.runningPrograms()
+	}
 	if len(e.Scripts) > 0 {
 		a.Scripts, a.ScriptLimit, a.ScriptVariables = e.Scripts, p.limits.Script, p.scriptVariables(n)
 	}

@@ -61,6 +61,7 @@ type Snapshot struct {
 type Engine struct {
 	compute.Engine
 	Nodes    []compute.Node
+	Programs []compute.Program // those that have no outcome yet
 	Standing Standing
 }
 
@@ -121,7 +122,7 @@ func Next(s Snapshot) Plan {
 
 	for i := range p.Engines {
 		e := &p.Engines[i]
-		e.Nodes = slices.Clone(e.Nodes)
+		e.Nodes, e.Programs = slices.Clone(e.Nodes), slices.Clone(e.Programs)
 		for n := range e.nodes() {
 			p.followScripts(e, n)
 			p.observe(n)
@@ -133,6 +134,7 @@ func Next(s Snapshot) Plan {
 	}
 
 	for i := range p.Engines {
+		p.followPrograms(&p.Engines[i])
 		p.history(&p.Engines[i])
 		p.act(&p.Engines[i])
 	}
@@ -161,7 +163,7 @@ func (p *planner) act(e *Engine) {
 			continue
 		}
 		if n.Phase == compute.Requested {
-			request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID}
+			request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID, Storage: n.Role.InEngine()}
 			if !n.Role.InEngine() {
 				request.Volume = n.ID
 			}

@@ -3,13 +3,11 @@ package pools
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"reflect"
 	"strings"
 	"time"
 
 	"stoker/internal/compute"
-	"stoker/internal/notify"
 	"stoker/provisioner/plan"
 	"stoker/store"
 )
@@ -24,28 +22,11 @@ type Keeper struct {
 	Wake       func(clusterID string)
 }
 
-const (
-	fallbackInterval = time.Minute
-	retryInterval    = 2 * time.Second
-)
+const fallbackInterval = time.Minute
 
 // Run restocks after each change, until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
-	changed, cancel := k.Store.Changes.Subscribe(notify.Any)
-	defer cancel()
-	for {
-		wakeAt, err := k.Restock(ctx)
-		if err != nil && ctx.Err() == nil {
-			slog.Error("restock pools", "error", err)
-			wakeAt = time.Now().Add(retryInterval)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-changed:
-		case <-time.After(time.Until(wakeAt)):
-		}
-	}
+	return k.Store.Changes.Follow(ctx, "restock pools", k.Restock)
 }
 
 // Restock plans every pool in one transaction, so that no claim slips in between, and returns when to look again.

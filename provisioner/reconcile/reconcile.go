@@ -131,6 +131,11 @@ func save(tx *store.Tx, before plan.Snapshot, next plan.Plan) error {
 		if !reflect.DeepEqual(was.Engine, engine.Engine) {
 			errs = append(errs, tx.SaveEngine(engine.Engine))
 		}
+		for _, program := range engine.Programs {
+			if program.Outcome != nil {
+				errs = append(errs, tx.SaveProgram(program))
+			}
+		}
 		for j, n := range engine.Nodes {
 			if j >= len(was.Nodes) || was.Nodes[j] != n {
 				errs = append(errs, tx.SaveNode(engine.ClusterID, n))

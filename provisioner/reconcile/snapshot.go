@@ -46,6 +46,9 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 	}
 	for _, engine := range engines {
 		e := plan.Engine{Engine: engine}
+		if e.Programs, err = tx.RunningPrograms(e.ID); err != nil {
+			return s, err
+		}
 		if e.Nodes, err = tx.Nodes(e.ID); err == nil && e.UserID != 0 && e.Serves(cluster) {
 			e.Standing, err = r.Standing(tx, cluster, engine)
 		}

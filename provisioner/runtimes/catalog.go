@@ -29,12 +29,15 @@ type line struct {
 	requirements   string
 	comet          string
 	cometSHA256    string
+	icebergSHA256  string
 }
 
 // lines are in order, the newest first.
 var lines = []line{
-	{18, 0, "4.1.4", spark41, "1.2.0", "5055c43dca9e8cce83c33b1ff25646d1436c94698ca48beb3475bf60843b8d37"},
-	{17, 3, "4.0.5", spark40, "1.1.0", "2517b90507001973169509bebaf04ebdd677a2228a9f0ef2848ce04b9b057b71"},
+	{18, 0, "4.1.4", spark41, "1.2.0", "5055c43dca9e8cce83c33b1ff25646d1436c94698ca48beb3475bf60843b8d37",
+		"3123c3798af642dd537230923548e013ef41cc28b6626e5225808cf5670a0f82"},
+	{17, 3, "4.0.5", spark40, "1.1.0", "2517b90507001973169509bebaf04ebdd677a2228a9f0ef2848ce04b9b057b71",
+		"3f50e93e8ed322ae0da0e380f1b6c27116404329c62e55f0586697b1b8378306"},
 }
 
 // series returns Spark's version without its patch number.

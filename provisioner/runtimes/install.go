@@ -23,6 +23,7 @@ type Installer struct {
 	JavaHome     string // found if empty
 	Custom       []Custom
 	Repositories compute.Repositories
+	SparkConf    compute.Settings
 
 	found atomic.Pointer[python] // asking Python about itself takes a while
 }

@@ -19,6 +19,7 @@ type layout struct {
 	python       python
 	java         java
 	repositories compute.Repositories
+	sparkConf    compute.Settings
 
 	packagesDir string // a virtual environment
 	jvmDir      string // Spark as it is launched, with its class archives
@@ -33,7 +34,7 @@ func (i *Installer) layout(ctx context.Context, edition compute.Edition) (l layo
 	if index < 0 {
 		return l, fmt.Errorf("there is no runtime %q; see: stoker runtime list", edition.Runtime)
 	}
-	l.definition, l.repositories = all[index], i.Repositories
+	l.definition, l.repositories, l.sparkConf = all[index], i.Repositories, i.SparkConf
 	var pythonErr, javaErr error
 	l.python, pythonErr = i.python(ctx)
 	l.java, javaErr = findJava(i.JavaHome)
@@ -43,7 +44,7 @@ func (i *Installer) layout(ctx context.Context, edition compute.Edition) (l layo
 	}
 	series, interpreter := "spark-"+l.series(), l.python.Executable+l.python.Version
 	l.packagesDir = dir(series, "packages", l.requirements, interpreter)
-	l.jvmDir = dir(series, "jvm", l.packagesDir, l.java.identity, spark.TuningRevision)
+	l.jvmDir = dir(series, "jvm", l.packagesDir, l.java.identity, l.icebergSHA256, sqliteSHA256, spark.TuningRevision)
 	if l.ML {
 		l.mlDir = dir("extras", "ml", mlPackages, interpreter)
 	}
@@ -80,7 +81,7 @@ func (l layout) pyspark() string { return filepath.Join(l.sitePackages(), "pyspa
 
 func (l layout) installation() *compute.Installation {
 	installation := &compute.Installation{
-		SparkHome: l.jvmDir, SparkVersion: l.spark, JavaHome: l.java.home, Comet: l.cometDir, Paths: l.custom.Paths, Repositories: l.repositories,
+		SparkHome: l.jvmDir, SparkVersion: l.spark, JavaHome: l.java.home, Comet: l.cometDir, Paths: l.custom.Paths, Repositories: l.repositories, SparkConf: l.sparkConf,
 		Python: filepath.Join(l.packagesDir, "bin", "python"), PythonVersion: l.python.Version,
 		Packages: slices.DeleteFunc([]string{l.customDir, l.mlDir, l.sitePackages()}, func(dir string) bool { return dir == "" }),
 		Mounts:   slices.Concat([]string{l.python.Prefix, l.java.home}, l.custom.Paths),

@@ -27,6 +27,9 @@ def rehearse(spark: SparkSession) -> None:
     ranked = rows.withColumn("rank", F.row_number().over(Window.partitionBy("bucket").orderBy("id")))
     ranked.orderBy("rank").limit(5).show()
 
+    rows.write.saveAsTable("saved")
+    spark.table("saved").groupBy("bucket").count().collect()
+
     people = spark.createDataFrame([(1, "a"), (2, "b")], "id int, name string").cache()
     people.withColumn("loud", F.udf(str.upper)("name")).toPandas()
 

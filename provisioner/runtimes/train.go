@@ -27,6 +27,10 @@ func (l layout) prepareJVM(ctx context.Context, progress func(string)) error {
 	if err := spark.BuildHome(l.jvmDir, l.pyspark()); err != nil {
 		return err
 	}
+	if err := l.installCatalog(ctx, progress); err != nil {
+		return err
+	}
+	l.sparkConf = nil
 	ctx, cancel := context.WithTimeout(ctx, trainingTimeout)
 	defer cancel()
 	l.mlDir, l.customDir, l.cometDir, l.custom = "", "", "", Custom{} // the runtimes of a line share this layer
@@ -92,7 +96,7 @@ func (t *training) history(ctx context.Context) error {
 	if err := await(ctx, server, isReady); err != nil {
 		return err
 	}
-	return server.Spark().GetUI(ctx, "/history/"+server.Report().AppID+"/jobs/", nil)
+	return server.Spark().GetUI(ctx, "/history/"+server.Report().Apps[""]+"/jobs/", nil)
 }
 
 func (t *training) rehearse(ctx context.Context) error {
@@ -118,8 +122,8 @@ func (t *training) start(ctx context.Context, assignment node.Assignment) (*agen
 		return nil, err
 	}
 	supervisor.Training = true
-	supervisor.FetchEventLog = func(_ context.Context, path string) error {
-		return os.Link(t.driver.Spark().Files()[node.EventLogFile], path)
+	supervisor.FetchEventLogs = func(_ context.Context, pathOf func(string) string) error {
+		return os.Link(t.driver.Spark().Files()[node.EventLogFile], pathOf(node.EventLogFile))
 	}
 	size := compute.BuiltinNodeTypes()[0]
 	assignment.Order, assignment.Name, assignment.ClusterID = node.Run, string(assignment.Role), "rehearsal"

@@ -32,6 +32,34 @@ func field(number protowire.Number, content ...[]byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), bytes.Join(content, nil))
 }
 
+func varint(number protowire.Number, value int64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value)) //nolint:gosec // as protobuf has it
+}
+
+// within returns the content of a field, then of a field of that, and so on. It is nil if one is missing.
+func within(message []byte, path ...protowire.Number) []byte {
+	for len(path) > 0 && len(message) > 0 {
+		number, kind, tag := protowire.ConsumeTag(message)
+		if tag < 0 {
+			return nil
+		}
+		size := protowire.ConsumeFieldValue(number, kind, message[tag:])
+		if size < 0 {
+			return nil
+		}
+		if number == path[0] && kind == protowire.BytesType {
+			message, _ = protowire.ConsumeBytes(message[tag:])
+			path = path[1:]
+		} else {
+			message = message[tag+size:]
+		}
+	}
+	if len(path) > 0 {
+		return nil
+	}
+	return message
+}
+
 // PlainHTTP2 returns a transport that speaks HTTP/2 without TLS, as Spark Connect does.
 func PlainHTTP2() *http.Transport {
 	transport := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}
@@ -77,14 +105,27 @@ func (s *Session) Release(ctx context.Context) error { return s.call(ctx, "Relea
 
 // Submit sends SQL as a command, as clients do before they ask for its rows.
 func (s *Session) Submit(ctx context.Context, sql string) error {
-	const plan, command, sqlCommand, input, relationSQL, query = 3, 2, 5, 6, 10, 1
-	return s.call(ctx, "ExecutePlan", field(plan, field(command, field(sqlCommand, field(input, field(relationSQL, field(query, []byte(sql))))))))
+	return s.call(ctx, "ExecutePlan", asCommand(sqlRelation(sql)))
 }
 
 // Query runs SQL to its last row.
 func (s *Session) Query(ctx context.Context, sql string) error {
-	const plan, root, relationSQL, query = 3, 1, 10, 1
-	return s.call(ctx, "ExecutePlan", field(plan, field(root, field(relationSQL, field(query, []byte(sql))))))
+	return s.call(ctx, "ExecutePlan", asRoot(sqlRelation(sql)))
+}
+
+func sqlRelation(sql string, arguments ...[]byte) []byte {
+	const relationSQL, query = 10, 1
+	return field(relationSQL, append(arguments, field(query, []byte(sql)))...)
+}
+
+func asCommand(relation []byte) []byte {
+	const plan, command, sqlCommand, input = 3, 2, 5, 6
+	return field(plan, field(command, field(sqlCommand, field(input, relation))))
+}
+
+func asRoot(relation []byte) []byte {
+	const plan, root = 3, 1
+	return field(plan, field(root, relation))
 }
 
 // Ping asks for Spark's version, which needs no task slot.
@@ -94,6 +135,14 @@ func (s *Session) Ping(ctx context.Context) error {
 }
 
 func (s *Session) call(ctx context.Context, method string, fields []byte) error {
+	return s.stream(ctx, method, fields, func([]byte) error { return nil })
+}
+
+// maxMessage is Spark Connect's own limit.
+const maxMessage = 128 << 20
+
+// stream makes a call, and hands on each message of its answer.
+func (s *Session) stream(ctx context.Context, method string, fields []byte, handle func(message []byte) error) error {
 	message := bytes.Join([][]byte{field(SessionIDField, []byte(s.ID)), UserContext(s.User), fields}, nil)
 	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...) //nolint:gosec // a short message
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+s.Host+ConnectService+method, bytes.NewReader(frame))
@@ -106,8 +155,23 @@ func (s *Session) call(ctx context.Context, method string, fields []byte) error 
 		return err
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
-		return err
+	for prefix := make([]byte, 5); ; {
+		if _, err := io.ReadFull(response.Body, prefix); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		size := binary.BigEndian.Uint32(prefix[1:])
+		if size > maxMessage {
+			return errors.New("a row is too large to be sent")
+		}
+		message := make([]byte, size)
+		if _, err = io.ReadFull(response.Body, message); err == nil {
+			err = handle(message)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	// A call that fails before its first message has its status among the headers.
 	outcome := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }

@@ -49,6 +49,9 @@ func BuildHome(home, distribution string) error {
 	return err
 }
 
+// AddedJar returns where in a home a jar goes that is not Spark's own.
+func AddedJar(home, name string) string { return filepath.Join(home, otherJarsDir, name+".jar") }
+
 func copyUnsigned(source, target string) error {
 	jar, err := zip.OpenReader(source)
 	if err != nil {

@@ -122,6 +122,11 @@ func (n Node) Files() map[string]string {
 	for _, path := range n.glob(eventsDir, "[^.]*") {
 		files[node.EventLogFile] = path // renamed when the driver stops
 	}
+	for _, path := range n.glob(taskEventsDir, "*", "[^.]*") {
+		if name := node.TaskEventLog(filepath.Base(filepath.Dir(path))); files[name] == "" { // of its first SparkContext
+			files[name] = path
+		}
+	}
 	return files
 }
 
@@ -138,9 +143,11 @@ func (n Node) glob(parts ...string) (paths []string) {
 	return paths
 }
 
-// EventLogCopy returns where a history server expects its event log. The name says that the log may
+// EventLogCopy returns where a history server expects an event log. The name says that the log may
 // stop short, as it does when a driver is killed.
-func (n Node) EventLogCopy() string { return n.path(eventsDir, "run.zstd.inprogress") }
+func (n Node) EventLogCopy(name string) string {
+	return n.path(eventsDir, strings.ReplaceAll(filepath.Base(name), ".", "-")+".zstd.inprogress")
+}
 
 var (
 	logEntry = regexp.MustCompile(`^\d\d/\d\d/\d\d \d\d:\d\d:\d\d (\w+) `)

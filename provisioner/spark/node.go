@@ -21,11 +21,12 @@ import (
 type Node struct {
 	node.Assignment
 
-	Address   string
-	Ports     Ports
-	Dir       string // scratch space
-	SharedDir string // what all nodes of the engine see
-	Training  bool   // the JVMs write their class archives when they exit
+	Address    string
+	Ports      Ports
+	Dir        string // scratch space
+	SharedDir  string // what all nodes of the engine see
+	StorageDir string // what all clusters see
+	Training   bool   // the JVMs write their class archives when they exit
 }
 
 // Ports are those that somebody must know in advance. Spark picks the rest itself.
@@ -40,14 +41,15 @@ type Command struct {
 
 // The folders under Dir.
 const (
-	confDir      = "conf"
-	logsDir      = "logs"
-	eventsDir    = "events"
-	executorsDir = "executors"
-	scratchDir   = "scratch"
-	recoveryDir  = "recovery"
-	tempDir      = "tmp"
-	jarsDir      = "jars"
+	confDir       = "conf"
+	logsDir       = "logs"
+	eventsDir     = "events"
+	taskEventsDir = "task-events"
+	executorsDir  = "executors"
+	scratchDir    = "scratch"
+	recoveryDir   = "recovery"
+	tempDir       = "tmp"
+	jarsDir       = "jars"
 )
 
 func (n Node) path(parts ...string) string {
@@ -71,7 +73,7 @@ func (n Node) Prepare() error {
 	if n.Role == compute.Driver {
 		files[driverProperties] = n.driverSettings()
 	}
-	err := errors.Join(n.preparePython(), os.WriteFile(n.path(confDir, gpusFile), n.gpuAllocations(), 0o600))
+	err := errors.Join(n.preparePython(), os.WriteFile(n.path(confDir, resourcesFile), n.resourceAllocations(), 0o600))
 	for name, settings := range files {
 		err = errors.Join(err, os.WriteFile(n.path(confDir, name), properties(settings), 0o600))
 	}
@@ -95,17 +97,17 @@ func (n Node) MasterCommand() Command {
 		"--host", n.Address, "--port", strconv.Itoa(n.Ports.Master), "--webui-port", "0")
 }
 
-// WorkerCommand starts a standalone worker, which starts the executors.
+// WorkerCommand starts a standalone worker, which starts the executors. It offers its node twice: see seats.
 func (n Node) WorkerCommand() Command {
 	memory := n.Blueprint.ExecutorHeapMB() * n.Blueprint.ExecutorsPerWorker()
 	command := n.daemon(workerJVM, "org.apache.spark.deploy.worker.Worker",
 		"--host", n.Address, "--webui-port", "0", "--work-dir", n.path(executorsDir),
-		"--cores", strconv.Itoa(n.Type.Cores), "--memory", fmt.Sprintf("%dm", memory))
+		"--cores", strconv.Itoa(2*n.Type.Cores), "--memory", fmt.Sprintf("%dm", 2*memory))
 	command.Args = append(command.Args, "spark://"+n.Master)
 	return command
 }
 
-// HistoryCommand starts a history server for the one event log at EventLogCopy.
+// HistoryCommand starts a history server for the event logs at EventLogCopy.
 func (n Node) HistoryCommand() Command {
 	return n.daemon(historyJVM, "org.apache.spark.deploy.history.HistoryServer")
 }
@@ -118,6 +120,11 @@ func (n Node) daemon(kind jvm, class string, args ...string) Command {
 
 // DriverCommand starts the driver, which serves Spark Connect.
 func (n Node) DriverCommand() Command {
+	return n.submit(n.path(confDir, driverProperties), nil, "--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal")
+}
+
+// submit starts an application on the engine, with its driver on this node.
+func (n Node) submit(properties string, options []string, args ...string) Command {
 	kind, master := driverJVM, "spark://"+n.Endpoint(n.Ports.Master)
 	if n.Blueprint.SingleNode {
 		// Tasks are retried as on any other cluster; plain local[n] would allow one attempt.
@@ -128,9 +135,8 @@ func (n Node) DriverCommand() Command {
 		env = append(env, "LD_LIBRARY_PATH="+libraries+":"+n.libraryPath())
 	}
 	return Command{
-		Args: n.java(kind, n.userOptions("driver"), "org.apache.spark.deploy.SparkSubmit",
-			"--master", master, "--properties-file", n.path(confDir, driverProperties),
-			"--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"),
+		Args: n.java(kind, append(n.userOptions("driver"), options...),
+			append([]string{"org.apache.spark.deploy.SparkSubmit", "--master", master, "--properties-file", properties}, args...)...),
 		// Relative paths resolve against the driver's folder, so it is one that executors see too.
 		Env: env, Dir: n.SharedDir, Stdout: n.Log("stdout"), Stderr: n.Log("stderr"),
 	}

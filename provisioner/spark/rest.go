@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -53,16 +55,30 @@ var uiClient = &http.Client{Transport: &http.Transport{}}
 
 const applications = "/api/v1/applications"
 
-// AppID returns the id of the one application that the node's UI port knows.
+// taskUser starts the name under which a submitted program's application runs, which tells it from others.
+const taskUser = "task-"
+
+// Apps returns the ids of the applications that the node's UI port knows: by program, and the engine's own under "".
+func (n Node) Apps(ctx context.Context) (map[string]string, error) {
+	var apps []struct {
+		ID       string
+		Attempts [1]struct{ SparkUser string }
+	}
+	if err := n.GetUI(ctx, applications, &apps); err != nil || len(apps) == 0 {
+		return nil, cmp.Or(err, errors.New("the event log names no application"))
+	}
+	ids := map[string]string{}
+	for _, app := range apps {
+		_, program, _ := strings.Cut(app.Attempts[0].SparkUser, taskUser)
+		ids[program] = app.ID
+	}
+	return ids, nil
+}
+
+// AppID returns the id of a driver's one application.
 func (n Node) AppID(ctx context.Context) (string, error) {
-	var apps []struct{ ID string }
-	if err := n.GetUI(ctx, applications, &apps); err != nil {
-		return "", err
-	}
-	if len(apps) == 0 {
-		return "", errors.New("the event log names no application")
-	}
-	return apps[0].ID, nil
+	apps, err := n.Apps(ctx)
+	return cmp.Or(slices.Collect(maps.Values(apps))...), err
 }
 
 // Load returns what the driver knows of storage and tasks, by node address.

@@ -48,13 +48,27 @@ func (n Node) daemonSettings() compute.Settings {
 	if n.Role == compute.Worker {
 		// This makes the UI's links to executor logs relative, so that the gateway can answer them.
 		settings["spark.ui.reverseProxy"] = "true"
-		maps.Copy(settings, n.ownGPUs("worker"))
+		maps.Copy(settings, n.ownResources())
 	}
 	return settings
 }
 
-// driverSettings are Stoker's defaults, then the user's settings, then those that the engine needs.
+// driverSettings are those of the driver that serves Spark Connect.
 func (n Node) driverSettings() compute.Settings {
+	settings := n.applicationSettings(connectSeat)
+	maps.Copy(settings, n.uiSettings(n.path(eventsDir)))
+	settings["spark.connect.grpc.binding.address"], settings["spark.connect.grpc.binding.port"] = n.Address, strconv.Itoa(n.Ports.Connect)
+	return settings
+}
+
+func (n Node) uiSettings(eventsDir string) compute.Settings {
+	return compute.Settings{
+		"spark.ui.port": strconv.Itoa(n.Ports.UI), "spark.eventLog.enabled": "true", "spark.eventLog.dir": eventsDir, "spark.eventLog.rolling.enabled": "false",
+	}
+}
+
+// applicationSettings are Stoker's defaults, then the admin's, then the user's, then those that the engine needs.
+func (n Node) applicationSettings(seat string) compute.Settings {
 	settings := compute.Settings{
 		"spark.app.name":                     n.appName(),
 		"spark.sql.warehouse.dir":            filepath.Join(n.SharedDir, "warehouse"),
@@ -78,7 +92,9 @@ func (n Node) driverSettings() compute.Settings {
 	if n.Blueprint.Mode == compute.NoIsolation {
 		settings["spark.scheduler.mode"] = "FAIR" // the gateway gives each user a pool
 	}
+	maps.Copy(settings, n.catalogSettings())
 	maps.Copy(settings, n.cometDefaults())
+	maps.Copy(settings, n.Runtime.SparkConf)
 	hidden := `(?i)secret|password|token|access[.]?key` // Spark's own list of what its UI and event log blank out
 	for name, value := range n.Blueprint.SparkConf.Reveal(n.Revealed) {
 		if compute.HoldsSecret(n.Blueprint.SparkConf[name]) {
@@ -91,18 +107,9 @@ func (n Node) driverSettings() compute.Settings {
 	}
 	settings["spark.redaction.regex"] = hidden
 	n.requireComet(settings)
-	maps.Copy(settings, n.gpuSettings())
 	maps.Copy(settings, n.security())
-	maps.Copy(settings, compute.Settings{
-		"spark.driver.host":                  n.Address,
-		"spark.driver.memory":                fmt.Sprintf("%dm", n.Blueprint.DriverHeapMB()),
-		"spark.ui.port":                      strconv.Itoa(n.Ports.UI),
-		"spark.connect.grpc.binding.address": n.Address,
-		"spark.connect.grpc.binding.port":    strconv.Itoa(n.Ports.Connect),
-		"spark.eventLog.enabled":             "true",
-		"spark.eventLog.dir":                 n.path(eventsDir),
-		"spark.eventLog.rolling.enabled":     "false",
-	})
+	maps.Copy(settings, n.resourceRequests(seat))
+	settings["spark.driver.host"], settings["spark.driver.memory"] = n.Address, fmt.Sprintf("%dm", n.Blueprint.DriverHeapMB())
 	if !n.Blueprint.SingleNode {
 		maps.Copy(settings, n.executorSettings())
 	}

@@ -19,7 +19,7 @@ var warmUpQueries = []string{
 }
 
 const (
-	warmUpRounds = 6
+	warmUpRounds = 9
 	warmUpLimit  = 10 * time.Minute
 )
 
@@ -39,5 +39,6 @@ func (n Node) RunWarmUp(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	_, err := n.AppID(ctx) // the first call to the REST API takes a second
+	return err
 }

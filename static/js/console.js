@@ -72,6 +72,13 @@ on("submit", "form[data-filter]", (form, event) => {
   applyFilter(form);
 });
 
+// The server moves a live page to another address of its own, and what is typed on it stays.
+document.addEventListener("moved", ({ detail }) => {
+  history.replaceState(null, "", detail.value);
+  connect();
+});
+on("keydown", "form[data-shortcut]", (form, event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit());
+
 document.addEventListener("htmx:confirm", (event) => {
   const { question, elt, issueRequest } = event.detail;
   if (!question) return;

@@ -57,6 +57,9 @@ func (p *Provider) start(ctx context.Context, request node.Request) (group int, 
 		NodeID: request.ID, Secret: request.Secret, Address: address(request.ID),
 		Server: filepath.Join(p.socketDir(), socketName), WorkDir: p.dir(request.ID, workDir), SharedDir: p.volume(request.Volume),
 	}
+	if request.Storage {
+		bootstrap.StorageDir = p.options.StorageDir
+	}
 	if err := errors.Join(os.Symlink(request.Volume, p.dir(request.ID, volumeLink)), os.MkdirAll(bootstrap.SharedDir, 0o700)); err != nil {
 		return 0, err
 	}

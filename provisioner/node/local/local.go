@@ -24,12 +24,20 @@ import (
 
 // Options configure the provider.
 type Options struct {
-	Dir        string   // for the nodes' folders and the agents' socket
-	Executable string   // the stoker binary
-	MemoryMB   int      // the quota of all nodes together
+	Dir        string // for the nodes' folders and the agents' socket
+	Executable string // the stoker binary
+	MemoryMB   int    // the quota of all nodes together
+	StorageDir string // the common storage
+	HostPaths  []HostPath
 	GPUs       []string // the devices that nodes may be given
 	Sandbox    bool     // false runs nodes as plain processes of the server's user
 	Hidden     []string // what no node may see, even inside a folder that it is given
+}
+
+// HostPath is a folder or a file of the host that every cluster sees, at the same path.
+type HostPath struct {
+	Path     string `yaml:"path"`
+	Writable bool   `yaml:"writable"`
 }
 
 // Provider implements node.Provider.
@@ -61,7 +69,7 @@ func (p *process) hasExited() bool {
 // Open checks that nodes can run here, and adopts those that an earlier server left.
 func Open(ctx context.Context, options Options) (*Provider, error) {
 	p := &Provider{options: options, nodes: map[string]*process{}, onExit: func(string) {}}
-	if err := errors.Join(os.MkdirAll(p.dir(""), 0o700), os.MkdirAll(p.volume(""), 0o700), makeReadableDir(p.socketDir())); err != nil {
+	if err := errors.Join(os.MkdirAll(p.dir(""), 0o700), os.MkdirAll(p.volume(""), 0o700), os.MkdirAll(options.StorageDir, 0o700), makeReadableDir(p.socketDir())); err != nil {
 		return nil, err
 	}
 	if err := p.checkSandbox(ctx); err != nil {

@@ -17,6 +17,7 @@ import (
 const (
 	insideWorkDir    = "/local_disk0"
 	insideSharedDir  = "/tmp"
+	insideStorageDir = "/dbfs"
 	insideSocketDir  = "/run/stoker"
 	insideExecutable = "/run/bin/stoker"
 )
@@ -67,6 +68,9 @@ func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstra
 	work := p.dir(request.ID, workDir)
 	writables := [][2]string{{work, insideWorkDir}, {work + "/shm", "/dev/shm"}, {bootstrap.SharedDir, insideSharedDir}}
 	bootstrap.WorkDir, bootstrap.SharedDir = insideWorkDir, insideSharedDir
+	if request.Storage {
+		writables, bootstrap.StorageDir = append(writables, [2]string{p.options.StorageDir, insideStorageDir}), insideStorageDir
+	}
 	bootstrap.Server, bootstrap.Isolated = filepath.Join(insideSocketDir, socketName), true
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {
@@ -98,10 +102,17 @@ func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstra
 	for _, hidden := range p.options.Hidden {
 		args = append(args, hide(hidden, visibleSystemPaths())...)
 	}
-	for _, mount := range request.Mounts {
-		args = append(args, expose("--ro-bind", mount, mount)...)
+	var mounts []HostPath
+	if request.Storage {
+		args, mounts = append(args, "--symlink", insideStorageDir+"/Volumes", "/Volumes"), slices.Clone(p.options.HostPaths)
+	}
+	for _, path := range request.Mounts { // last, so that the runtime is read only wherever it lies
+		mounts = append(mounts, HostPath{Path: path})
+	}
+	for _, mount := range mounts {
+		args = append(args, expose(map[bool]string{false: "--ro-bind", true: "--bind"}[mount.Writable], mount.Path, mount.Path)...)
 		for _, hidden := range p.options.Hidden {
-			args = append(args, hide(hidden, []string{mount})...)
+			args = append(args, hide(hidden, []string{mount.Path})...)
 		}
 	}
 	args = append(args, expose("--ro-bind", p.options.Executable, insideExecutable)...)

@@ -137,6 +137,11 @@ func (*World) Forget(string) {}
 // Watch does nothing, since a simulated node has nothing to measure.
 func (*World) Watch(string) (stop func()) { return func() {} }
 
+// AskKernel finishes any command at once, with nothing to show.
+func (*World) AskKernel(context.Context, string, node.KernelRequest) (compute.CommandState, error) {
+	return compute.CommandState{Status: compute.CommandFinished, Version: 1}, nil
+}
+
 // step has an agent connect, and do what it has been told.
 func step(n *Node) {
 	if n.Exited {
@@ -149,7 +154,7 @@ func step(n *Node) {
 	case a.Order == node.Drain:
 		report.Drained = true
 	case a.Order == node.Run && (a.Role != compute.Worker || a.Master != ""):
-		report.Listening, report.Ready, report.Master, report.AppID = true, true, report.Address, "app"
+		report.Listening, report.Ready, report.Master, report.Apps = true, true, report.Address, map[string]string{"": "app"}
 		report.ScriptsRun, report.Prepared, report.Python = len(a.Scripts), true, a.Python
 		report.Warm = report.Warm || a.WarmUp
 		report.Adopted = report.Warm && !a.Standby

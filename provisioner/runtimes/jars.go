@@ -14,15 +14,31 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"stoker/provisioner/spark"
 )
+
+// The catalog of the common storage is Iceberg's, kept in SQLite.
+const (
+	icebergVersion = "1.12.0"
+	sqliteVersion  = "3.54.1.0"
+	sqliteSHA256   = "f8dce420a6016278497f4f0560f65602b9db858de141b541cf91a4644ebe4639"
+)
+
+// installCatalog puts its jars beside Spark's, so that the class archives take them in.
+func (l layout) installCatalog(ctx context.Context, progress func(string)) error {
+	progress("fetching Apache Iceberg " + icebergVersion + " (about 60 MB)")
+	return errors.Join(
+		l.fetchJar(ctx, "org/apache/iceberg", "iceberg-spark-runtime-"+l.series()+"_2.13", icebergVersion, l.icebergSHA256, spark.AddedJar(l.jvmDir, "iceberg")),
+		l.fetchJar(ctx, "org/xerial", "sqlite-jdbc", sqliteVersion, sqliteSHA256, spark.AddedJar(l.jvmDir, "sqlite")))
+}
 
 // installComet fetches Comet's jar, and puts its native library beside it.
 func (l layout) installComet(ctx context.Context, progress func(string)) error {
 	progress("fetching Comet " + l.comet + " (about 100 MB)")
-	artifact, path := "comet-spark-spark"+l.series()+"_2.13", filepath.Join(l.cometDir, "comet.jar")
-	address := fmt.Sprintf("%s/org/apache/datafusion/%s/%s/%[2]s-%[3]s.jar", strings.TrimRight(l.repositories.Maven, "/"), artifact, l.comet)
-	if err := fetch(ctx, address, l.cometSHA256, path); err != nil {
-		return fmt.Errorf("fetch %s %s from the Maven repository: %w", artifact, l.comet, err)
+	path := filepath.Join(l.cometDir, "comet.jar")
+	if err := l.fetchJar(ctx, "org/apache/datafusion", "comet-spark-spark"+l.series()+"_2.13", l.comet, l.cometSHA256, path); err != nil {
+		return err
 	}
 	jar, err := zip.OpenReader(path)
 	if err != nil {
@@ -35,6 +51,14 @@ func (l layout) installComet(ctx context.Context, progress func(string)) error {
 	}
 	defer library.Close()
 	return save(filepath.Join(l.cometDir, "libcomet.so"), library)
+}
+
+func (l layout) fetchJar(ctx context.Context, group, artifact, version, digest, path string) error {
+	address := fmt.Sprintf("%s/%s/%s/%s/%[3]s-%[4]s.jar", strings.TrimRight(l.repositories.Maven, "/"), group, artifact, version)
+	if err := fetch(ctx, address, digest, path); err != nil {
+		return fmt.Errorf("fetch %s %s from maven_repository: %w", artifact, version, err)
+	}
+	return nil
 }
 
 func fetch(ctx context.Context, address, digest, path string) error {

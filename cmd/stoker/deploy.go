@@ -1,0 +1,176 @@
+package main
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"stoker/internal/bundle"
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+)
+
+func (c client) deploy(out io.Writer, file string, variables map[string]string) error {
+	b, err := readBundle(file)
+	if err != nil {
+		return err
+	}
+	user, err := c.userName()
+	if err != nil {
+		return err
+	}
+	if err := b.Resolve(user, variables); err != nil {
+		return fmt.Errorf("%s:\n%w", file, err)
+	}
+	var home struct{ Path string }
+	if err := c.get("stoker/workspace/home", nil, &home); err != nil {
+		return err
+	}
+	for _, j := range b.Jobs {
+		if j.Name() == "" {
+			return fmt.Errorf("%s: give the job a name, by which the next deploy finds it", j.File)
+		}
+		if err := c.deployJob(out, j, user, path.Join(home.Path, ".bundle", strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(j.Name()))); err != nil {
+			return fmt.Errorf("job %s:\n%w", j.Name(), err)
+		}
+	}
+	return nil
+}
+
+func readBundle(file string) (b bundle.Bundle, err error) {
+	files := []string{filepath.Clean(file)}
+	for i := 0; i < len(files); i++ {
+		opened, err := os.Open(files[i])
+		if err != nil {
+			return b, err
+		}
+		text, err := io.ReadAll(io.LimitReader(opened, bundle.MaxBytes+1))
+		if err := cmp.Or(err, opened.Close(), b.Add(files[i], text)); err != nil {
+			return b, fmt.Errorf("%s:\n%w", files[i], err)
+		}
+		for _, pattern := range b.Includes {
+			included := glob(filepath.Dir(file), pattern)
+			if len(included) == 0 && !strings.Contains(pattern, "*") {
+				return b, fmt.Errorf("%s includes %s, which does not exist", file, pattern)
+			}
+			files = append(files, slices.DeleteFunc(included, func(f string) bool { return slices.Contains(files, f) })...)
+		}
+	}
+	return b, nil
+}
+
+// glob returns the files that a pattern from a job file matches. Only its * is special.
+func glob(dir, pattern string) []string {
+	literal := strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`)
+	matches, _ := filepath.Glob(filepath.Join(literal.Replace(dir), literal.Replace(strings.ReplaceAll(pattern, `\`, "/"))))
+	return slices.DeleteFunc(matches, func(match string) bool {
+		info, err := os.Stat(match)
+		return err != nil || info.IsDir()
+	})
+}
+
+func (c client) deployJob(out io.Writer, j bundle.Job, user, folder string) error {
+	uploads, err := stage(j, folder)
+	if err != nil {
+		return err
+	}
+	for _, local := range slices.Sorted(maps.Keys(uploads)) {
+		if err := c.upload(local, uploads[local]); err != nil {
+			return fmt.Errorf("upload %s: %w", local, err)
+		}
+	}
+	fields := j.Fields()
+	fields.Set("deployment", object{"kind": "BUNDLE", "metadata_file_path": path.Join(folder, j.Key)})
+
+	existing, err := c.jobs(j.Name())
+	existing = slices.DeleteFunc(existing, func(other listedJob) bool { return other.Creator != user || other.Settings.Name != j.Name() })
+	saved, verb := append(existing, listedJob{})[0], "Updated"
+	switch grants := fields["access_control_list"]; {
+	case err != nil:
+	case len(existing) > 1:
+		err = fmt.Errorf("you have %d jobs of this name; delete or rename all but one", len(existing))
+	case len(existing) == 0:
+		verb, err = "Created", c.post("2.2/jobs/create", fields, &saved)
+	default:
+		delete(fields, "access_control_list")
+		if err = c.post("2.2/jobs/reset", object{"job_id": saved.ID, "new_settings": fields}, nil); err == nil && grants != nil {
+			err = c.send(http.MethodPut, fmt.Sprint("2.0/permissions/jobs/", saved.ID), object{"access_control_list": grants}, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%s job %s, with %s: %s/jobs/%d\n", verb, j.Name(), compute.Plural(len(uploads), "file"), c.host, saved.ID)
+	var stored struct {
+		Notes fault.Problems `json:"no_effect"`
+	}
+	err = c.get("2.2/jobs/get", url.Values{"job_id": {fmt.Sprint(saved.ID)}}, &stored)
+	for _, note := range stored.Notes {
+		fmt.Fprintln(out, "  No effect:", note)
+	}
+	return err
+}
+
+// stage points a job at the workspace, and returns where there each local file goes. The folder is named after
+// the contents, so that neither a run under way nor a deploy that is refused ever mixes old files with new.
+func stage(j bundle.Job, folder string) (uploads map[string]string, err error) {
+	root, err := filepath.Abs(filepath.Dir(j.File))
+	if err != nil {
+		return nil, err
+	}
+	named, locals, uploads := j.LocalFiles(), []string(nil), map[string]string{}
+	for _, file := range named {
+		matches := glob(root, file.Path)
+		for _, extension := range []string{".ipynb", ".py", ".sql"} {
+			if len(matches) == 0 && file.IsCode {
+				matches = glob(root, file.Path+extension)
+			}
+		}
+		if len(matches) != 1 {
+			return nil, fmt.Errorf("%s must name one file from %s, but names %d", file.Path, root, len(matches))
+		}
+		if locals, uploads[matches[0]] = append(locals, matches[0]), ""; file.IsCode {
+			for _, module := range modules(filepath.Dir(matches[0])) {
+				uploads[module] = ""
+			}
+		}
+	}
+	for local := range uploads {
+		for !strings.HasPrefix(local, strings.TrimSuffix(root, "/")+"/") {
+			root = filepath.Dir(root)
+		}
+	}
+	contents := sha256.New()
+	for _, local := range slices.Sorted(maps.Keys(uploads)) {
+		content, err := os.ReadFile(local)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(contents, "%s %x\n", strings.TrimPrefix(local, root), sha256.Sum256(content))
+	}
+	for local := range uploads {
+		uploads[local] = path.Join(folder, fmt.Sprintf("%.6x", contents.Sum(nil)), strings.TrimPrefix(local, root))
+	}
+	for i, file := range named {
+		file.Move(uploads[locals[i]])
+	}
+	return uploads, nil
+}
+
+// modules returns the Python files of a folder and of the packages in it.
+func modules(dir string) []string {
+	files := glob(dir, "*.py")
+	for _, marker := range glob(dir, "*/__init__.py") {
+		files = append(files, modules(filepath.Dir(marker))...)
+	}
+	return files
+}

@@ -1,0 +1,112 @@
+package jobs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/internal/fault"
+	"stoker/internal/job"
+	"stoker/provisioner/clusters"
+	"stoker/store"
+)
+
+// roomPatience is how long a run waits for memory, a pool's nodes or a policy's limit, before its task fails.
+const roomPatience = time.Hour
+
+// start gets an attempt its cluster, and once that is ready hands its program to the engine.
+func (s *step) start(run *job.Run, a *job.Attempt) error {
+	tried, held := *a, run.Clusters.Under(nil)
+	err := s.tx.Try(func() error { return s.place(run, &tried, held) })
+	switch {
+	case err == nil:
+		if *a, run.Clusters = tried, held; a.State == job.Running {
+			run.State = job.Running
+		}
+	case fault.Is(err, fault.Internal):
+		return err
+	case fault.Is(err, fault.OverLimit) && s.tx.Now.Sub(cmp.Or(a.WaitingSince, s.tx.Now)) < roomPatience:
+		a.Message, a.WaitingSince = "Waiting for room. "+err.Error(), cmp.Or(a.WaitingSince, s.tx.Now)
+	default:
+		a.End(job.Failed, err.Error(), s.tx.Now)
+	}
+	return nil
+}
+
+func (s *step) place(run *job.Run, a *job.Attempt, held compute.Settings) error {
+	user, err := runAs(s.tx, run.RunAsID)
+	if err != nil {
+		return err
+	}
+	task, program := run.Settings.Task(a.Task), run.Program(*a)
+	tasks := clusters.Tasks{Service: s.Clusters, Tx: s.tx, User: user, OnWarehouse: task.Warehouse() != ""}
+	if a.ClusterID == "" {
+		if a.ClusterID, err = s.acquire(tasks, run, task, held); err != nil {
+			return err
+		}
+		a.Message = "Waiting for its cluster."
+		s.touched = append(s.touched, a.ClusterID)
+	}
+	cluster, engineID, err := tasks.Seat(a.ClusterID, run.Settings.Libraries(task))
+	if err != nil || engineID == "" {
+		if cluster.State.Serving() { // it may have been given an engine for this user
+			s.touched = append(s.touched, a.ClusterID)
+		}
+		return err
+	}
+	if task.HasFile() {
+		if err := attachFiles(s.tx, user, &program); err != nil {
+			return err
+		}
+	}
+	program.EngineID, s.touched = engineID, append(s.touched, a.ClusterID)
+	a.State, a.Message, a.StartedAt, a.EngineID, a.Footprint = job.Running, "", s.tx.Now, engineID, cluster.Footprint
+	return s.tx.SaveProgram(program)
+}
+
+// acquire returns the cluster of a task: an existing one, the job cluster that its run holds, or a new one.
+func (s *step) acquire(tasks clusters.Tasks, run *job.Run, task job.Task, held compute.Settings) (string, error) {
+	key := task.ClusterKey()
+	if key == "" {
+		return task.Existing(), tasks.Prepare(task.Existing(), run.Settings.Libraries(task), "a job")
+	}
+	if cluster, err := s.tx.Cluster(held[key]); !errors.Is(err, store.ErrNotFound) && (err != nil || cluster.State.Active()) {
+		return cluster.ID, err
+	}
+	spec, libraries := run.Settings.Compute(task)
+	draft, err := draftOf(tasks, run.Settings, spec)
+	if err != nil {
+		return "", err
+	}
+	name := fmt.Sprintf("job-%d-run-%d-%s", run.JobID, run.ID, cmp.Or(task.JobClusterKey, task.EnvironmentKey, task.Key))
+	held[key], err = tasks.Create(draft, libraries, name, run.Settings.Tags.Under(compute.Settings{"JobId": text(run.JobID), "RunName": run.Settings.Title()}))
+	return held[key], err
+}
+
+// follow records the end of a running attempt's program, or asks for that end.
+func (s *step) follow(a *job.Attempt) error {
+	program, err := s.tx.Program(a.ID)
+	if err != nil {
+		return err
+	}
+	if program.Outcome == nil {
+		if a.Stop == "" || program.Stop {
+			return nil
+		}
+		program.Stop, s.touched = true, append(s.touched, a.ClusterID)
+		return s.tx.SaveProgram(program)
+	}
+	switch failure := program.Outcome.Error; {
+	case failure == "":
+		a.End(job.Success, "", s.tx.Now)
+	case a.Stop != "":
+		a.End(a.Stop, map[job.Result]string{job.Canceled: "It was canceled.", job.TimedOut: "It ran past its timeout."}[a.Stop], s.tx.Now)
+	default:
+		a.End(job.Failed, failure, s.tx.Now)
+	}
+	output, err := readOutput(s.Clusters.Archive, *a)
+	s.touched = append(s.touched, a.ClusterID) // which is no longer busy with it
+	return errors.Join(err, s.tx.SaveOutput(a.ID, output), s.tx.DeleteProgram(a.ID))
+}
