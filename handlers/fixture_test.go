@@ -42,6 +42,8 @@ const (
 	restarter         // Can Restart, Write; through a group
 	manager           // Can Manage, Manage; and may create clusters and pools
 	admin
+
+	owner persona = -1 // in a row: the manager, whose own it is, and not even the admin
 )
 
 var personaNames = [...]string{"anonymous", "stranger", "attacher", "restarter", "manager", "admin"}
@@ -55,6 +57,7 @@ type fixture struct {
 	origin  string
 	spark   *httptest.Server
 	cluster clusters.Detail
+	pairs   []string
 	ids     *strings.Replacer // fills in {cluster} and the like
 
 	tokens, sessions [len(personaNames)]string
@@ -127,9 +130,16 @@ func newFixture(t *testing.T) *fixture {
 	f.Write(f.Actor("manager"), "/Users/manager/file", "text")
 	script, err := f.Scripts.Create(ctx, f.Admin, scripts.Draft{Name: new("script"), Content: new([]byte("true"))})
 	require.NoError(t, err)
-	f.ids = strings.NewReplacer("{script}", script, "{cluster}", f.cluster.ID, "{run}", f.cluster.EngineID, "{policy}", policy.ID, "{pool}", pool, "{token}", token.ID,
+	f.Write(f.Actor("manager"), "/Users/manager/empty.ipynb", "")
+	f.known("{script}", script, "{cluster}", f.cluster.ID, "{run}", f.cluster.EngineID, "{policy}", policy.ID, "{pool}", pool, "{token}", token.ID,
 		"{Users}", fmt.Sprint(victim.ID), "{Groups}", fmt.Sprint(group.ID), "{ServicePrincipals}", fmt.Sprint(robot.ID), "{robot}", robot.Name)
 	return f
+}
+
+// known adds names such as {cluster}, each followed by the id that it stands for.
+func (f *fixture) known(pairs ...string) {
+	f.pairs = append(f.pairs, pairs...)
+	f.ids = strings.NewReplacer(f.pairs...)
 }
 
 // credentials signs a persona in, when it is first needed.
@@ -156,6 +166,7 @@ type answer struct {
 func (a answer) denied() bool {
 	return a.StatusCode == http.StatusUnauthorized || a.StatusCode == http.StatusForbidden || a.StatusCode == http.StatusNotFound ||
 		strings.Contains(a.text, `"INVALID_PARAMETER_VALUE"`) && strings.Contains(a.text, "does not exist") ||
+		a.StatusCode == http.StatusBadRequest && strings.Contains(a.text, "may not make clusters without a policy") ||
 		strings.HasPrefix(a.Header.Get("Location"), "/login")
 }
 

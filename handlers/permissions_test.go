@@ -186,22 +186,38 @@ func (f *fixture) allows(r row, who persona) bool {
 	return !a.denied()
 }
 
+func (r row) admits(who persona) bool {
+	if r.least == owner {
+		return who == manager
+	}
+	return who >= r.least
+}
+
 func TestEveryActionAgainstEveryLevel(t *testing.T) {
-	shared := newFixture(t)
-	for _, r := range rows() {
+	checkRows(t, rows(), newFixture)
+	checkRows(t, workRows(), func(t *testing.T) *fixture {
+		f := newFixture(t)
+		f.addWork()
+		return f
+	})
+}
+
+func checkRows(t *testing.T, rows []row, fresh func(*testing.T) *fixture) {
+	shared := fresh(t)
+	for _, r := range rows {
 		t.Run(r.request, func(t *testing.T) {
-			f := shared
 			method, _, _ := r.parts()
 			changes := method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch || method == http.MethodDelete
 			for who := anonymous; who <= admin; who++ {
-				if changes && who >= r.least {
-					f = newFixture(t)
+				f := shared
+				if changes && r.admits(who) {
+					f = fresh(t)
 				}
 				f.t = t
 				f.credentials(who)
 				before := f.audited()
-				require.Equal(t, who >= r.least, f.allows(r, who), personaNames[who])
-				if latest := f.audited(); who < r.least {
+				require.Equal(t, r.admits(who), f.allows(r, who), personaNames[who])
+				if latest := f.audited(); !r.admits(who) {
 					require.True(t, latest == before || latest.Refused, "a refused request changed something: %+v", latest)
 				}
 			}
@@ -215,16 +231,17 @@ func TestEveryRouteHasARow(t *testing.T) {
 	for _, route := range signInRoutes {
 		covered[route] = true
 	}
-	for _, r := range rows() {
+	for _, r := range append(rows(), workRows()...) {
 		method, path, _ := r.parts()
 		path, _, _ = strings.Cut(f.ids.Replace(path), "?")
 		c := f.handler.Router.NewContext(nil, nil)
 		f.handler.Router.Router().Find(method, path, c)
 		covered[method+" "+c.Path()] = true
 	}
+	aliases := strings.NewReplacer("2.0/jobs", "2.2/jobs", "2.1/jobs", "2.2/jobs")
 	for _, route := range f.handler.Router.Routes() {
 		if route.Method != echo.RouteNotFound {
-			require.True(t, covered[route.Method+" "+route.Path], "%s %s has no row in the permission table", route.Method, route.Path)
+			require.True(t, covered[route.Method+" "+aliases.Replace(route.Path)], "%s %s has no row in the permission table", route.Method, route.Path)
 		}
 	}
 }

@@ -132,7 +132,7 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 		Log: s.Audit, Vault: vault, Catalog: offered, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, Capacity: o.Provider.Capacity(), Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
-	s.Jobs, s.Runner = &jobs.Service{Log: s.Audit, Clusters: s.Clusters}, &jobs.Runner{Store: s.Store, Clusters: s.Clusters}
+	s.Jobs, s.Runner = &jobs.Service{Log: s.Audit, Clusters: s.Clusters}, &jobs.Runner{Store: s.Store, Clusters: s.Clusters, StartedAt: time.Now()}
 	s.Contexts = &contexts.Service{Log: s.Audit, Clusters: s.Clusters, Kernels: o.Agents}
 	s.Warehouses = &warehouses.Service{Log: s.Audit, Clusters: s.Clusters, Blobs: s.blobs}
 	s.dispatcher = &warehouses.Dispatcher{Store: s.Store, Clusters: s.Clusters, Blobs: s.blobs}
@@ -223,7 +223,7 @@ func (s *Service) keepHouse(ctx context.Context) error {
 	for {
 		err := s.Store.Write(ctx, func(tx *store.Tx) error {
 			before := tx.Now.Add(-s.options.EventsKept)
-			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetRuns(before), tx.ForgetKernels(),
+			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetRuns(before), tx.ForgetKernels(), jobs.Realign(tx),
 				tx.ForgetStatements(before, tx.Now.Add(-warehouses.ResultsKept)), tx.ForgetExpiredCredentials(),
 				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)), tx.ForgetBundles(tx.Now.Add(-bundlesKept)))
 		})

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"path"
+	"regexp"
 
 	"stoker/internal/compute"
 )
@@ -59,12 +60,16 @@ func (tx *Tx) DeleteWithin(path string) error {
 		tx.exec("DELETE FROM files WHERE "+within, path))
 }
 
-// ReliedOn reports whether a policy or a cluster names a shared path, or one below it, that was not last this user's.
+// notebookExtension is left out where a job names a notebook.
+var notebookExtension = regexp.MustCompile(`\.(ipynb|py|sql)$`)
+
+// ReliedOn reports whether a policy, a cluster or a job names a shared path, or one below it, that was not last this user's.
 func (tx *Tx) ReliedOn(path string, userID int64) (bool, error) {
 	return scalar[bool](tx, `
 		SELECT NOT EXISTS (SELECT 1 FROM former_files WHERE path = ?1 AND owner_id = ?2) AND EXISTS (
 			SELECT 1 FROM (
 				SELECT json_array(json(libraries), json(iif(json_valid(definition), definition, 'null'))) AS names FROM policies
 				UNION ALL SELECT json_array(json(libraries), spec -> 'init_scripts') FROM clusters WHERE NOT deleted
-			), json_tree(names) WHERE instr(atom || '/', ?1 || '/'))`, path, userID)
+				UNION ALL SELECT settings FROM jobs WHERE NOT deleted UNION ALL SELECT settings FROM job_runs WHERE ended_at = 0 OR job_id = 0
+			), json_tree(names) WHERE instr(atom || '/', ?1 || '/') OR instr(atom || '/', ?3 || '/'))`, path, userID, notebookExtension.ReplaceAllString(path, ""))
 }

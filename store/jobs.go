@@ -55,6 +55,11 @@ func (tx *Tx) DueJobs(by time.Time) ([]job.Job, error) {
 	return jobs.list(tx, "WHERE next_run_at != 0 AND next_run_at <= ?", by.UnixMilli())
 }
 
+// JobsDueAfter returns those whose next run is later than a time.
+func (tx *Tx) JobsDueAfter(at time.Time) ([]job.Job, error) {
+	return jobs.list(tx, "WHERE next_run_at > ?", at.UnixMilli())
+}
+
 // NextDue returns when the next scheduled run is due, or zero.
 func (tx *Tx) NextDue() (at time.Time, err error) {
 	ms, err := scalar[int64](tx, `SELECT coalesce(min(next_run_at), 0) FROM jobs WHERE next_run_at != 0`)
@@ -121,7 +126,8 @@ func (tx *Tx) SaveRun(r *job.Run) (err error) {
 	}
 	tx.touched[strconv.FormatInt(r.ID, 10)], tx.touched[strconv.FormatInt(r.JobID, 10)] = true, true
 	return errors.Join(err, runs.save(tx, r, column{"created_at", millis{&r.CreatedAt}}, column{"ended_at", millis{&r.EndedAt}}),
-		tx.exec(`INSERT OR IGNORE INTO task_outputs (id, run_id) SELECT value ->> 'id', ? FROM json_each(?)`, r.ID, document{r.Attempts}))
+		tx.exec(`INSERT OR IGNORE INTO task_outputs (id, run_id) SELECT value ->> 'id', ? FROM json_each(?)`, r.ID, document{r.Attempts}),
+		tx.exec(`DELETE FROM task_outputs WHERE run_id = ? AND id NOT IN (SELECT value ->> 'id' FROM json_each(?))`, r.ID, document{r.Attempts}))
 }
 
 // DeleteRun removes a run with its outputs.

@@ -540,7 +540,7 @@ func WarehouseForm(e WarehouseEditor) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "<p>Changing its nodes or Comet restarts it, which fails its running statements.</p>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 35, "<p>Changing its nodes, its engines or Comet restarts it, which fails its running statements.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -710,6 +710,10 @@ func WarehouseForm(e WarehouseEditor) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = tickField(input("enable_photon", "Comet", "The native engine, at twice the DBUs."), e.Form.Comet).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = tickField(input("data_security_mode", "One engine for all its users", "Quicker and cheaper for a team, who must then trust each other: SQL can run any code."), e.Form.OneEngine).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

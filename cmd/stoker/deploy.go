@@ -39,7 +39,11 @@ func (c client) deploy(out io.Writer, file string, variables map[string]string) 
 		if j.Name() == "" {
 			return fmt.Errorf("%s: give the job a name, by which the next deploy finds it", j.File)
 		}
-		if err := c.deployJob(out, j, user, path.Join(home.Path, ".bundle", strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(j.Name()))); err != nil {
+		folder := home.Path
+		if other := j.RunAs(); other != "" && !strings.EqualFold(other, user) { // who must be able to read the files
+			folder = path.Join(compute.Homes, other)
+		}
+		if err := c.deployJob(out, j, user, path.Join(folder, ".bundle", strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(j.Name()))); err != nil {
 			return fmt.Errorf("job %s:\n%w", j.Name(), err)
 		}
 	}
@@ -149,16 +153,20 @@ func stage(j bundle.Job, folder string) (uploads map[string]string, err error) {
 			root = filepath.Dir(root)
 		}
 	}
-	contents := sha256.New()
+	code := sha256.New()
 	for _, local := range slices.Sorted(maps.Keys(uploads)) {
 		content, err := os.ReadFile(local)
 		if err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(contents, "%s %x\n", strings.TrimPrefix(local, root), sha256.Sum256(content))
+		if sum := sha256.Sum256(content); strings.HasSuffix(local, ".whl") || strings.HasSuffix(local, ".jar") { // a cluster that has it knows it by its path
+			uploads[local] = path.Join(folder, fmt.Sprintf("%.6x", sum), filepath.Base(local))
+		} else {
+			fmt.Fprintf(code, "%s %x\n", strings.TrimPrefix(local, root), sum)
+		}
 	}
-	for local := range uploads {
-		uploads[local] = path.Join(folder, fmt.Sprintf("%.6x", contents.Sum(nil)), strings.TrimPrefix(local, root))
+	for local, remote := range uploads {
+		uploads[local] = cmp.Or(remote, path.Join(folder, fmt.Sprintf("%.6x", code.Sum(nil)), strings.TrimPrefix(local, root)))
 	}
 	for i, file := range named {
 		file.Move(uploads[locals[i]])

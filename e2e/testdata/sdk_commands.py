@@ -1,4 +1,4 @@
-"""Drives the Command Execution API with the unmodified Databricks SDK, beside a notebook that has installed humanize."""
+"""Drives the Command Execution API with the unmodified Databricks SDK, beside a notebook that installed humanize."""
 
 import time
 
@@ -26,6 +26,9 @@ assert send("x = 6\nprint('a')\nx * 7").result().results.data == "a\n42"
 assert run("import humanize").summary == "ModuleNotFoundError: No module named 'humanize'"
 assert run("select day, note from sales where day in (2, 3) order by 1", Language.SQL).data == [[2, "<b>2"], [3, None]]
 assert "TABLE_OR_VIEW_NOT_FOUND" in run("select * from nothing", Language.SQL).cause
+assert run("for n in range(20000): print(n, flush=True)").data.endswith("\n19999")
+assert "%nothing" in run("%nothing").summary
+assert run("select repeat('x', 5000), named_struct('a', array(1))", Language.SQL).data == [["x" * 5000, '{"a": [1]}']]
 w.secrets.create_scope("vault")
 w.secrets.put_secret("vault", "key", string_value="0123456789")
 assert run("print(dbutils.secrets.get('vault', 'key'))").data == "[REDACTED]"
@@ -35,7 +38,7 @@ command = send("import time; time.sleep(600)").command_id
 assert w.command_execution.cancel(cluster_id=cluster, context_id=context, command_id=command).result().status == (
     CommandStatus.CANCELLED
 )
-assert "outgrew its node's memory" in run("hoard = [bytearray(b'x') * 10**8 for _ in range(40)]; time.sleep(60)").summary
+assert "ran out of memory" in run("hoard = [bytearray(b'x') * 10**8 for _ in range(40)]; time.sleep(60)").summary
 assert run("'x' in dir()").data == "False"
 w.command_execution.destroy(cluster, context)
 with raises(errors.NotFound, "does not exist"):

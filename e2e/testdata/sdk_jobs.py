@@ -16,7 +16,8 @@ spark = SparkSession.builder.getOrCreate()
 pairs = spark.sparkContext.parallelize(range(100), 4).map(lambda n: (n % 2, n)).reduceByKey(lambda a, b: a + b, 2)
 print(sys.argv[1], sorted(pairs.collect()), spark.table("sales").count(), spark.read.text("dbfs:/starts").count())
 """,
-    "count.sql": "-- two; statements\ncreate table copy as select * from sales where id < :n; select count(*) c from copy",
+    "count.sql": """-- two; statements
+create table copy as select * from sales where id < :n; select count(*) c from copy""",
     "flaky.py": """
 print("key", dbutils.secrets.get("vault", "key"))
 assert dbutils.widgets.get("mended") == "yes", "not mended"

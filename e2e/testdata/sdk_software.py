@@ -34,7 +34,7 @@ statuses = list(w.libraries.cluster_status(cluster))
 assert [(s.library, s.status.value) for s in statuses] == list(zip(wanted, ["PENDING", "FAILED"], strict=True))
 w.libraries.uninstall(cluster, wanted[1:])
 w.workspace.delete("/Users/admin/a b", recursive=True)
-assert "has no file" in next(w.libraries.all_cluster_statuses()).library_statuses[0].messages[0]
+assert "has no file" in next(iter(w.libraries.all_cluster_statuses())).library_statuses[0].messages[0]
 
 script = base64.b64encode(b"true").decode()
 first = w.global_init_scripts.create("first", script, enabled=True).script_id

@@ -30,16 +30,18 @@ assert typed.result.data_array == [
     ]
 ], typed.result
 assert [c.type_name.value for c in typed.manifest.schema.columns] == (
-    "BYTE LONG DECIMAL DOUBLE BOOLEAN NULL STRING BINARY DATE TIMESTAMP ARRAY MAP".split()
+    ["BYTE", "LONG", "DECIMAL", "DOUBLE", "BOOLEAN", "NULL", "STRING", "BINARY", "DATE", "TIMESTAMP", "ARRAY", "MAP"]
 )
 assert w.warehouses.get(warehouse.id).state == sql.State.RUNNING
 
 item = sql.StatementParameterListItem
 given = [item("s", value="' or 1"), item("n", "INT", "-4"), item("d", "DATE", "1969-12-31"), item("z")]
-given += [item("m", "DECIMAL(5,2)", "1.25"), item("t", "TIMESTAMP", "2020-01-01 10:00:00")]
+given += [item("m", "DECIMAL(5,2)", "1.245"), item("t", "TIMESTAMP", "2020-01-01 10:00:00")]
 echoed = run("select :s, :n + 1, :d, :z, :m, :t", parameters=given)
 assert echoed.result.data_array == [["' or 1", "-3", "1969-12-31", None, "1.25", "2020-01-01T10:00:00.000Z"]], echoed
 
+document = '{"a":[1,2.5,"x",null,{}],"b":12345678901234567890.5}'
+assert run(f"select parse_json('{document}')").result.data_array == [[document]]
 assert run("create schema other").status.state == sql.StatementState.SUCCEEDED
 assert run("select current_schema()", catalog="main", schema="other").result.data_array == [["other"]]
 assert "Comet" in run("explain select day % 2, sum(amount) from sales group by 1").result.data_array[0][0]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -70,6 +71,9 @@ func (a api) contextStatus(c echo.Context, r commandRequest) (object, error) {
 func (a api) executeCommand(c echo.Context, r commandRequest) (object, error) {
 	command := compute.Command{ID: strings.ToLower(rand.Text()), Code: r.Command}
 	_, err := a.Contexts.Execute(c.Request().Context(), auth.Actor(c), int64(r.ContextID), contexts.Execution{Command: command, Language: r.Language})
+	if errors.Is(err, contexts.ErrUnanswered) { // a client would send it again, and it might run twice; its status will tell
+		err = nil
+	}
 	return object{"id": command.ID}, err
 }
 

@@ -77,6 +77,17 @@ func (a api) submitRun(c echo.Context) error {
 	return answer(c, object{"run_id": id}, err)
 }
 
+func (a api) cancelAllRuns(c echo.Context) error {
+	var request struct {
+		jobRequest
+		OnlyQueued compute.Flag `json:"all_queued_runs"`
+	}
+	if _, err := decodeBody(c, &request); err != nil {
+		return err
+	}
+	return done(c, a.Jobs.CancelAll(c.Request().Context(), auth.Actor(c), int64(request.JobID), bool(request.OnlyQueued)))
+}
+
 var terminationCodes = map[job.Result]string{
 	job.Success: "SUCCESS", job.SuccessWithFailures: "SUCCESS_WITH_FAILURES", job.Canceled: "USER_CANCELED", job.TimedOut: "CANCELED",
 	job.Excluded: "SKIPPED", job.UpstreamFailed: "SKIPPED", job.TooManyRuns: "MAX_CONCURRENT_RUNS_EXCEEDED", job.Failed: "RUN_EXECUTION_ERROR",

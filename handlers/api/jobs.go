@@ -29,7 +29,7 @@ func (a api) jobRoutes(g *echo.Group, prefix string) {
 	g.POST(prefix+"runs/submit", a.submitRun)
 	g.POST(prefix+"runs/repair", a.repairRun)
 	g.POST(prefix+"runs/cancel", onJobOrRun(a.Jobs.Cancel))
-	g.POST(prefix+"runs/cancel-all", onJobOrRun(a.Jobs.CancelAll))
+	g.POST(prefix+"runs/cancel-all", a.cancelAllRuns)
 	g.POST(prefix+"runs/delete", onJobOrRun(a.Jobs.DeleteRun))
 }
 

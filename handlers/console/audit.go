@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/csv"
 	"strconv"
 	"time"
 
@@ -24,7 +23,6 @@ func (h console) auditLog(c echo.Context) (templ.Component, error) {
 func (h console) exportAudit(c echo.Context) error {
 	filter := query(c).AuditFilter()
 	filter.Limit = 2000
-	out := csv.NewWriter(c.Response())
 	rows := [][]string{{"time", "actor", "action", "target", "refused", "detail"}}
 	for {
 		entries, err := h.Audit.Entries(c.Request().Context(), auth.Actor(c), filter)
@@ -36,7 +34,7 @@ func (h console) exportAudit(c echo.Context) error {
 			rows = append(rows, []string{e.At.UTC().Format(time.RFC3339Nano), asText(e.Actor), e.Action, asText(e.Target), strconv.FormatBool(e.Refused), asText(e.Detail)})
 			filter.BeforeID = e.ID
 		}
-		if err := out.WriteAll(rows); err != nil || len(entries) < filter.Limit {
+		if err := writeCSV(c.Response(), rows); err != nil || len(entries) < filter.Limit {
 			return err
 		}
 		rows = nil

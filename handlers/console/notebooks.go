@@ -91,7 +91,7 @@ func (h console) saveNotebook(c echo.Context) error {
 		present, content, _ := h.readNotebook(c, upload.Path)
 		checksum := fnv.New32a()
 		checksum.Write(content)
-		if slices.Contains(strings.Split(c.QueryParam("unanswered"), ","), fmt.Sprint(checksum.Sum32())) && content != nil {
+		if content != nil && slices.Contains(strings.Split(c.QueryParam("unanswered"), ","), fmt.Sprint(checksum.Sum32())) {
 			upload.Content, upload.Replaces = bytes.NewReader(document), present.Digest
 			file, err = h.Workspace.Write(c.Request().Context(), auth.Actor(c), upload)
 		}

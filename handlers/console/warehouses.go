@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/csv"
 	"fmt"
 	"net/http"
 	"slices"
@@ -115,7 +114,7 @@ func (h console) downloadResult(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	out, columns := csv.NewWriter(c.Response()), statement.Result.Columns
+	columns := statement.Result.Columns
 	records := [][]string{nil}
 	for _, column := range columns {
 		records[0] = append(records[0], asText(column.Name))
@@ -137,7 +136,7 @@ func (h console) downloadResult(c echo.Context) error {
 			records = append(records, record)
 		}
 		offerCSV(c, fmt.Sprint("statement-", statement.ID))
-		if err := out.WriteAll(records); err != nil {
+		if err := writeCSV(c.Response(), records); err != nil {
 			return err
 		}
 		records = nil

@@ -198,6 +198,11 @@ func (f *filler) value(value any, depth int) any {
 // Name returns the job's name.
 func (j Job) Name() string { return textOf(j.settings["name"]) }
 
+// RunAs returns whom it names to run as, or "".
+func (j Job) RunAs() string {
+	return textOf(at(j.settings, "run_as")["user_name"]) + textOf(at(j.settings, "run_as")["service_principal_name"])
+}
+
 // Fields returns the job as the Jobs API takes it, where its permissions are an access_control_list.
 func (j Job) Fields() compute.Fields {
 	settings := maps.Clone(j.settings)

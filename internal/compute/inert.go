@@ -37,7 +37,9 @@ func (c Catalog) NoEffect(s Spec) (notes fault.Problems) {
 	}
 	note("spark_conf", s.SparkConf, inertSetting)
 	note("spark_env_vars", s.SparkEnvVars, inertVariable)
-	return append(notes, s.Other.noEffect()...)
+	return append(notes, slices.DeleteFunc(s.Other.noEffect(), func(note fault.Problem) bool {
+		return note.Field == workloadType && (!s.Serves(JobsClient) || !s.Serves(NotebooksClient))
+	})...)
 }
 
 func (f Fields) noEffect() (notes fault.Problems) {

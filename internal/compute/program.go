@@ -35,10 +35,41 @@ type Program struct {
 	Files      Settings `json:"files,omitempty"`    // digests, by path below the program's folder
 	Args       []string `json:"args,omitempty"`
 	Parameters Settings `json:"parameters,omitempty"`
+	Notice     string   `json:"notice,omitempty"` // that a kernel shows with its first command
 	Query      *Query   `json:"query,omitempty"`
 
 	Stop    bool     `json:"stop,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// About what the master and an idle Connect driver take of their node, and what a Python process with pyspark does.
+const (
+	engineMB = 900
+	pythonMB = 160
+)
+
+// SubmittedHeapMB is for a JVM of a submitted application, which shares its node with one of Spark Connect's.
+func SubmittedHeapMB(connectHeapMB int) int { return max(512, connectHeapMB/2) }
+
+// HasRoom reports whether an engine takes a task or a kernel beside its other programs. Each of the two has the
+// driver node's spare memory to itself, so that idle notebooks hold up no job, and one always fits.
+func (b Blueprint) HasRoom(kind ProgramKind, beside []Program) bool {
+	size := func(kind ProgramKind) int {
+		if kind.Submitted() {
+			return SubmittedHeapMB(b.DriverHeapMB()) + 300
+		}
+		return pythonMB
+	}
+	var usedMB int
+	for _, other := range beside {
+		if _, divided := b.SparkConf.positive("spark.cores.max"); kind.Submitted() && other.Kind.Submitted() && !b.SingleNode && !divided {
+			return false // it has every worker
+		}
+		if other.Kind != StatementProgram && (other.Kind == KernelProgram) == (kind == KernelProgram) {
+			usedMB += size(other.Kind)
+		}
+	}
+	return usedMB == 0 || usedMB+size(kind) <= b.Driver.MemoryMB-engineMB
 }
 
 // Outcome is how a program ended.

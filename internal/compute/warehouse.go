@@ -31,7 +31,7 @@ func (w Warehouse) Phase() string {
 // WarehouseSizes names the sizes. The first has one worker, and each has twice those of the one before.
 var WarehouseSizes = []string{"2X-Small", "X-Small", "Small", "Medium", "Large", "X-Large", "2X-Large", "3X-Large", "4X-Large"}
 
-// WarehouseSettings are under Databricks' JSON names. The last three are a cluster's, which Stoker adds.
+// WarehouseSettings are under Databricks' JSON names. The last four are a cluster's, which Stoker adds.
 type WarehouseSettings struct {
 	Name        string `json:"name"`
 	Size        string `json:"cluster_size"`
@@ -50,6 +50,7 @@ type WarehouseSettings struct {
 	InstanceProfile string          `json:"instance_profile_arn,omitempty"`
 	Channel         json.RawMessage `json:"channel,omitempty"`
 
+	Mode       string `json:"data_security_mode,omitempty"`
 	PolicyID   string `json:"policy_id,omitempty"`
 	PoolID     string `json:"instance_pool_id,omitempty"`
 	NodeTypeID string `json:"node_type_id,omitempty"`

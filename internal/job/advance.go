@@ -30,12 +30,16 @@ func unless(met bool, otherwise Result) Result {
 	return otherwise
 }
 
-// shortestRetry keeps a task that fails at once, and is retried without limit, from filling the database.
-const shortestRetry = time.Second
+// These keep a task that fails at once, and is retried without limit, from filling the database.
+const (
+	longestBackOff = time.Minute
+	keptRetries    = 20
+)
 
-// Advance takes a started run as far as it goes without compute: it applies timeouts, adds retries, lets
-// tasks follow the ones that they depend on, and ends the run. It returns its next deadline, or zero.
-func (r *Run) Advance(now time.Time) (wakeAt time.Time) {
+// Advance takes a started run as far as it goes without compute: it applies timeouts, adds retries, lets tasks
+// follow the ones that they depend on, and ends the run. It returns its next deadline, or zero. A run's time does
+// not count from before the server's own start, since no task could follow another while that was away.
+func (r *Run) Advance(now, since time.Time) (wakeAt time.Time) {
 	passed := func(deadline time.Time) bool {
 		if deadline.After(now) && (wakeAt.IsZero() || deadline.Before(wakeAt)) {
 			wakeAt = deadline
@@ -45,7 +49,11 @@ func (r *Run) Advance(now time.Time) (wakeAt time.Time) {
 	overdue := func(p Progress, seconds compute.Count) bool {
 		return seconds > 0 && p.Stop == "" && !p.StartedAt.IsZero() && passed(p.StartedAt.Add(time.Duration(seconds)*time.Second))
 	}
-	if overdue(r.Progress, r.Settings.TimeoutSeconds) {
+	counted := r.Progress
+	if counted.StartedAt.Before(since) {
+		counted.StartedAt = since
+	}
+	if overdue(counted, r.Settings.TimeoutSeconds) {
 		r.Stop, r.Message = TimedOut, "It ran past its timeout."
 	}
 
@@ -65,8 +73,12 @@ func (r *Run) Advance(now time.Time) (wakeAt time.Time) {
 			passed(a.NotBefore)
 		case r.Stop == "" && a.Repair == r.Repairs && task.retries(*a):
 			number := a.Number + 1
+			pause := max(min(time.Duration(number)*time.Second, longestBackOff), time.Duration(task.RetryMillis)*time.Millisecond)
+			r.Attempts = slices.DeleteFunc(r.Attempts, func(old Attempt) bool {
+				return old.Task == task.Key && old.Number > 0 && old.Number <= number-keptRetries
+			})
 			a = r.Add(task.Key, now)
-			a.State, a.Number, a.NotBefore = Pending, number, now.Add(max(shortestRetry, time.Duration(task.RetryMillis)*time.Millisecond))
+			a.State, a.Number, a.NotBefore = Pending, number, now.Add(pause)
 			passed(a.NotBefore)
 		}
 	}
@@ -109,7 +121,9 @@ func (r *Run) conclude(now time.Time) {
 	result, message := Success, ""
 	for _, task := range slices.Concat(r.Settings.Levels()...) {
 		a := r.Latest(task.Key)
-		isLast := !slices.ContainsFunc(r.Settings.Tasks, func(other Task) bool { return slices.Contains(other.Needs(), task.Key) })
+		isLast := !slices.ContainsFunc(r.Settings.Tasks, func(other Task) bool {
+			return slices.Contains(other.Needs(), task.Key) && !bool(other.Disabled) && !r.Latest(other.Key).LeftOut
+		})
 		switch {
 		case !a.Ended():
 			return
@@ -137,7 +151,7 @@ func (r *Run) Repair(tasks []string, withDependents bool, now time.Time) (again 
 	for _, task := range slices.Concat(r.Settings.Levels()...) {
 		result := r.Latest(task.Key).Result
 		follows := slices.ContainsFunc(task.Needs(), func(key string) bool { return slices.Contains(again, key) })
-		if slices.Contains(tasks, task.Key) || len(tasks) == 0 && !result.Good() || follows && (withDependents || result != Success) {
+		if slices.Contains(tasks, task.Key) || len(tasks) == 0 && !result.Good() || follows && (withDependents || result != Success && !r.Latest(task.Key).LeftOut) {
 			again = append(again, task.Key)
 			r.Add(task.Key, now)
 		}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -193,8 +194,14 @@ func (r *Run) Program(a Attempt) compute.Program {
 		"job.id": id(r.JobID), "job_id": id(r.JobID), "job.name": r.Settings.Name, "job.run_id": id(r.ID), "parent_run_id": id(r.ID),
 		"task.name": a.Task, "task_key": a.Task, "task.run_id": id(a.ID), "run_id": id(a.ID), "task_retry_count": strconv.Itoa(a.Number),
 		"task.execution_count": strconv.Itoa(a.Number + 1), "job.repair_count": strconv.Itoa(r.Repairs), "job.trigger.type": strings.ToLower(r.Trigger),
-		"job.start_time.iso_date": start.Format(time.DateOnly), "start_date": start.Format(time.DateOnly),
-		"job.start_time.iso_datetime": start.Format("2006-01-02T15:04:05"), "job.start_time.timestamp_ms": id(start.UnixMilli()), "start_time": id(start.UnixMilli()),
+		"start_date": start.Format(time.DateOnly), "start_time": id(start.UnixMilli()),
+	}
+	for name, value := range map[string]any{
+		"iso_date": start.Format(time.DateOnly), "iso_datetime": start.Format("2006-01-02T15:04:05"), "timestamp_ms": start.UnixMilli(),
+		"year": start.Year(), "month": int(start.Month()), "day": start.Day(), "hour": start.Hour(), "minute": start.Minute(), "second": start.Second(),
+		"iso_weekday": cmp.Or(int(start.Weekday()), 7), "is_weekday": start.Weekday() != time.Saturday && start.Weekday() != time.Sunday,
+	} {
+		values["job.start_time."+name], values["job.trigger.time."+name] = fmt.Sprint(value), fmt.Sprint(value)
 	}
 	fill := func(text string) string {
 		return reference.ReplaceAllStringFunc(text, func(whole string) string {

@@ -5,8 +5,6 @@ import (
 	"time"
 	_ "time/tzdata" // a small host may have no zones
 
-	"github.com/reugn/go-quartz/quartz"
-
 	"stoker/internal/fault"
 )
 
@@ -20,25 +18,38 @@ type Schedule struct {
 // Paused reports whether it is set aside for now.
 func (s *Schedule) Paused() bool { return s != nil && s.PauseStatus == "PAUSED" }
 
-// Next returns its first time after another, or zero if it has none. It counts on the zone's wall clock,
-// so a time that a change of the clocks repeats comes once, and one that it skips still comes.
+// Next returns its first time after another, or zero if it has none. When the zone's clocks change, a time that is
+// repeated comes once, and one that is skipped still comes. A schedule for every hour just keeps its beat.
 func (s *Schedule) Next(after time.Time) time.Time {
 	if s == nil || s.Paused() || len(s.problems()) > 0 {
 		return time.Time{}
 	}
 	zone, _ := time.LoadLocation(s.Zone)
-	trigger, _ := quartz.NewCronTrigger(s.Cron)
-	reread := func(t time.Time, in *time.Location) time.Time {
-		return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, in)
+	q, _ := parseQuartz(s.Cron)
+	offset := func(t time.Time) time.Duration {
+		_, seconds := t.Zone()
+		return time.Duration(seconds) * time.Second
 	}
-	for wall := reread(after.In(zone), time.UTC).UnixNano(); ; {
-		var err error
-		if wall, err = trigger.NextFireTime(wall); err != nil {
-			return time.Time{}
+	for from := after.Truncate(time.Second).Add(time.Second).In(zone); ; {
+		start, end := from.ZoneBounds()
+		if !end.IsZero() && !end.After(from) { // as Go answers on the last day of some years far ahead
+			end = from.AddDate(0, 0, 1)
 		}
-		if at := reread(time.Unix(0, wall).UTC(), zone); at.After(after) {
+		until := end
+		if len(q.hours) < 24 {
+			if repeatedUntil := start.Add(offset(start.Add(-time.Second)) - offset(from)); !start.IsZero() && from.Before(repeatedUntil) {
+				from = repeatedUntil
+			}
+			until = end.Add(max(0, offset(end)-offset(from)))
+		}
+		wall := q.first(from.UTC().Add(offset(from)))
+		if wall.IsZero() {
+			return wall
+		}
+		if at := wall.Add(-offset(from)); end.IsZero() || at.Before(until) {
 			return at
 		}
+		from = end
 	}
 }
 
@@ -46,7 +57,7 @@ func (s *Schedule) problems() (problems fault.Problems) {
 	if s == nil {
 		return nil
 	}
-	if _, err := quartz.NewCronTrigger(s.Cron); err != nil {
+	if _, err := parseQuartz(s.Cron); err != nil {
 		problems.Add("schedule.quartz_cron_expression", "must be a Quartz expression, which starts with seconds, such as 0 30 7 * * ? (%.100v)", err)
 	}
 	if _, err := time.LoadLocation(s.Zone); err != nil || s.Zone == "Local" {

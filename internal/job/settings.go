@@ -71,6 +71,7 @@ type Settings struct {
 	} `json:"queue"`
 	RunAs struct {
 		User             string `json:"user_name"`
+		Group            string `json:"group_name"`
 		ServicePrincipal string `json:"service_principal_name"`
 	} `json:"run_as"`
 }
@@ -114,6 +115,15 @@ func (s Settings) MostRuns() int { return int(*cmp.Or(s.MaxConcurrentRuns, new(c
 
 // Queues reports whether a run beyond that waits, and is not skipped.
 func (s Settings) Queues() bool { return s.MostRuns() > 0 && (s.Queue == nil || bool(s.Queue.Enabled)) }
+
+// Defaults returns the values of its parameters, where a run gives none.
+func (s Settings) Defaults() compute.Settings {
+	defaults := compute.Settings{}
+	for _, parameter := range s.Parameters {
+		defaults[parameter.Name] = string(parameter.Default)
+	}
+	return defaults
+}
 
 // Task returns the task with a key.
 func (s Settings) Task(key string) (task Task) {

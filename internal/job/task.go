@@ -33,8 +33,9 @@ type Task struct {
 	TimeoutSeconds compute.Count `json:"timeout_seconds"`
 
 	Notebook *struct {
-		Path       string           `json:"notebook_path"`
-		Parameters compute.Settings `json:"base_parameters"`
+		Path        string           `json:"notebook_path"`
+		Parameters  compute.Settings `json:"base_parameters"`
+		WarehouseID string           `json:"warehouse_id"`
 	} `json:"notebook_task"`
 	Python *struct {
 		File       string `json:"python_file"`
@@ -119,7 +120,7 @@ func (t Task) OwnProgram() compute.Program { return t.Program(nil, Overrides{}) 
 
 // Warehouse returns the id of the SQL warehouse that it runs on, or "".
 func (t Task) Warehouse() string {
-	if t.SQL == nil {
+	if t.OwnProgram().Kind != compute.SQLProgram {
 		return ""
 	}
 	return t.SQL.WarehouseID

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -17,6 +18,8 @@ const (
 )
 
 var taskKey = regexp.MustCompile(`^[\w-]{1,100}$`)
+
+var databricksReference = regexp.MustCompile(`\{\{\s*(job|task|tasks|workspace|input|backfill)\.[^}]*\}\}`)
 
 // unsupported names the fields without which a job would be another job, so it is refused.
 var unsupported = map[string]string{
@@ -38,6 +41,9 @@ func (s Settings) Validate() fault.Problems {
 	}
 	if s.MostRuns() < 0 || s.MostRuns() > maxConcurrentRuns {
 		problems.Add("max_concurrent_runs", "must be from 0 to %d", maxConcurrentRuns)
+	}
+	if s.RunAs.Group != "" {
+		problems.Add("run_as.group_name", "a job runs as a user or a service principal")
 	}
 	if s.TimeoutSeconds < 0 {
 		problems.Add("timeout_seconds", "cannot be negative")
@@ -80,8 +86,14 @@ func (s Settings) validateTask(t Task, problems *fault.Problems) {
 		problems.Add(field+"."+kinds[0], "Stoker does not run this kind of task")
 	case t.SQL != nil && program.Main == "":
 		problems.Add(field+".sql_task", "Stoker runs only a SQL file; it has no saved queries, alerts or dashboards")
+	case t.Notebook != nil && t.Notebook.WarehouseID != "":
+		problems.Add(field+".notebook_task.warehouse_id", "a warehouse runs only a sql_task")
 	case strings.TrimSpace(program.Main) == "" || t.Wheel != nil && program.Entry == "" || strings.HasPrefix(program.Main, "-"):
 		problems.Add(field+"."+kinds[0], "must say what to run")
+	}
+	trial := Run{Settings: s, Parameters: s.Defaults()}
+	if unknown := databricksReference.FindString(fmt.Sprint(trial.Program(Attempt{Task: t.Key}))); unknown != "" {
+		problems.Add(field+".parameters", "Stoker has no value for %.100s", unknown)
 	}
 	for _, key := range t.Needs() {
 		if s.Task(key).Key == "" {

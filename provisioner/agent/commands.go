@@ -28,6 +28,7 @@ type commands struct {
 type command struct {
 	compute.Command
 	compute.CommandState
+	stream                               strings.Builder // the text of its last output
 	bytes                                int
 	begun, canceled, interrupt, clearing bool
 }
@@ -97,7 +98,7 @@ func (q *commands) answer(ctx context.Context, request node.KernelRequest) (stat
 func (q *commands) add(sent compute.Command) {
 	c := &command{Command: sent, CommandState: compute.CommandState{Status: compute.CommandQueued, Version: 1}}
 	failed := func(other *command) bool {
-		return other.Batch == c.Batch && other.Status.Ended() && other.Status != compute.CommandFinished
+		return other.Batch == c.Batch && other.endsBatch()
 	}
 	if c.Batch != "" && q.find(failed) != nil {
 		c.Status = compute.CommandCanceled
@@ -115,7 +116,7 @@ func (q *commands) end(c *command, status compute.CommandStatus) {
 	c.Status, c.Code = status, ""
 	c.Version++
 	for _, other := range q.all {
-		if status != compute.CommandFinished && c.Batch != "" && other.Batch == c.Batch && other.Status == compute.CommandQueued {
+		if c.Batch != "" && other.Batch == c.Batch && other.Status == compute.CommandQueued && c.endsBatch() {
 			q.end(other, compute.CommandCanceled)
 		}
 	}
@@ -174,6 +175,11 @@ func (q *commands) record(message jupyter.Message) (ended bool) {
 	return ended
 }
 
+func (c *command) endsBatch() bool {
+	exited := func(o compute.CellOutput) bool { return o.Data["application/vnd.stoker.exit+json"] != nil }
+	return c.Status.Ended() && (c.Status != compute.CommandFinished || slices.ContainsFunc(c.Outputs, exited))
+}
+
 func (c *command) verdict() compute.CommandStatus {
 	switch {
 	case c.canceled:
@@ -204,9 +210,12 @@ func (c *command) put(output compute.CellOutput, size int) {
 		output = compute.CellOutput{Type: "stream", Stream: "stderr", Text: fmt.Sprintf("%s\nThe output is over %d MiB, and the rest is left out.\n", kept, node.MaxOutput>>20)}
 	}
 	if last := len(c.Outputs) - 1; last >= 0 && output.Type == "stream" && c.Outputs[last].Stream == output.Stream {
-		c.Outputs[last].Text += output.Text
+		c.stream.WriteString(output.Text)
+		c.Outputs[last].Text = c.stream.String()
 	} else {
 		c.Outputs = append(c.Outputs, output)
+		c.stream.Reset()
+		c.stream.WriteString(output.Text)
 	}
 }
 

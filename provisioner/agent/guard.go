@@ -7,8 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	ps "github.com/shirou/gopsutil/v4/process"
-
 	"stoker/internal/compute"
 )
 
@@ -55,11 +53,11 @@ func (m *monitor) enforce(size compute.NodeType) (room int64) {
 		_ = syscall.Kill(int(spare), syscall.SIGKILL)
 		return 0
 	}
-	// Python goes before a JVM, since that fails a task, and the other everybody's work.
-	if python := slices.DeleteFunc(slices.Clone(pids), func(pid int32) bool { return !isPython(pid) }); len(python) > 0 {
+	// Python, or whatever else is largest, goes before a JVM, since that fails a task, and the other everybody's work.
+	if python := slices.DeleteFunc(slices.Clone(pids), func(pid int32) bool { return !isPython(pid) }); len(python) > 0 && nameOf(largest) == "java" {
 		largest = slices.MaxFunc(python, bySize)
 	}
-	name, _ := (&ps.Process{Pid: largest}).Name()
+	name := nameOf(largest)
 	for _, p := range m.supervisor.started() {
 		if p.cmd.Process.Pid == int(largest) {
 			p.outgrewNode.Store(true)

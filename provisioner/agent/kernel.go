@@ -57,7 +57,8 @@ func (s *Supervisor) serveKernel(ctx context.Context, stream *node.Stream) {
 }
 
 // run serves until the context ends.
-func (k *kernel) run(ctx context.Context, dir spark.ProgramDir, launch spark.Command) error {
+func (k *kernel) run(ctx context.Context, dir spark.ProgramDir, launch spark.Command, notice string) error {
+	k.change(func() { k.notice = notice })
 	changed, cancel := k.changes.Subscribe(notify.Any)
 	defer cancel()
 	defer k.close()
@@ -95,7 +96,7 @@ func (k *kernel) live(ctx context.Context, dir spark.ProgramDir, launch spark.Co
 	ctx, end := context.WithCancelCause(ctx)
 	go func() {
 		if <-p.exited; p.outgrewNode.Load() {
-			end(errors.New("it outgrew its node's memory"))
+			end(errors.New("its node ran out of memory"))
 		}
 		end(errors.New(p.outcome()))
 	}()

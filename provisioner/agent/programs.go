@@ -20,28 +20,23 @@ import (
 	"stoker/provisioner/spark"
 )
 
-// engineMB is about what the master and an idle Connect driver take of their node.
-const engineMB = 900
-
 // mostStatements run at once on a warehouse. Others wait their turn.
 const mostStatements = 10
 
-// followPrograms runs each assigned program once, and as many tasks at a time as the node's memory takes.
+// followPrograms runs each assigned program once.
 func (s *Supervisor) followPrograms(ctx context.Context) {
 	assigned, cancel := s.assigned.Subscribe(notify.Any)
 	defer cancel()
-	roomMB := int64(max(1, s.Spark().Type.MemoryMB-engineMB))
-	room, turns := semaphore.NewWeighted(roomMB), semaphore.NewWeighted(mostStatements)
+	turns := semaphore.NewWeighted(mostStatements)
 	run := func(ctx context.Context, n spark.Node, p compute.Program) error {
-		limit, share := room, min(roomMB, int64(n.ProgramMB(p.Kind)))
 		if p.Kind == compute.StatementProgram {
-			limit, share = turns, 1
-		}
-		if p.Kind != compute.KernelProgram { // which would never give its share back
-			if err := limit.Acquire(ctx, share); err != nil {
+			if err := turns.Acquire(ctx, 1); err != nil {
 				return err
 			}
-			defer limit.Release(share)
+			defer turns.Release(1)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		return s.runProgram(ctx, n, p)
 	}
@@ -128,7 +123,7 @@ func (s *Supervisor) runProgram(ctx context.Context, n spark.Node, p compute.Pro
 	if err != nil {
 		return err
 	} else if p.Kind == compute.KernelProgram {
-		return s.kernel(p.ID).run(ctx, dir, command)
+		return s.kernel(p.ID).run(ctx, dir, command, p.Notice)
 	}
 	return s.runTask(ctx, dir, command)
 }
@@ -164,7 +159,7 @@ func (s *Supervisor) runTask(ctx context.Context, dir spark.ProgramDir, command 
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return errors.New(cmp.Or(node.ReadEnd(dir.ErrorFile()), fmt.Sprintf("It failed: %v.\n%s", err, excerpt(s.Spark(), command.Stdout))))
+	return errors.New(cmp.Or(node.ReadEnd(dir.ErrorFile()), fmt.Sprintf("It failed (%v). Its output may say why.", err)))
 }
 
 // runStatement returns once the server has its rows.

@@ -16,10 +16,12 @@ import (
 // pythonIdle is how long a daemon may sit with no worker. Spark ends an idle worker after a minute.
 const pythonIdle = 30 * time.Second
 
-func isPython(pid int32) bool {
+func nameOf(pid int32) string {
 	name, _ := (&ps.Process{Pid: pid}).Name()
-	return strings.HasPrefix(name, "python")
+	return name
 }
+
+func isPython(pid int32) bool { return strings.HasPrefix(nameOf(pid), "python") }
 
 // servesTasks reports whether a process is one of Spark's Python daemons or workers, and so no notebook.
 func servesTasks(pid int32) bool {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net"
+	"slices"
 
 	"github.com/hashicorp/yamux"
 
@@ -33,8 +34,10 @@ func (s *Supervisor) serveSecrets(ctx context.Context, listener net.Listener, pr
 			answer.Refusal = err.Error()
 		}
 		s.mu.Lock()
-		s.fetched = append(s.fetched, string(answer.Value))
-		s.addFetched()
+		if value := string(answer.Value); value != "" && !slices.Contains(s.fetched, value) {
+			s.fetched = append(s.fetched, value)
+			s.addFetched()
+		}
 		s.mu.Unlock()
 		_ = json.NewEncoder(conn).Encode(answer)
 		conn.Close()

@@ -63,7 +63,7 @@ func Standing(tx *store.Tx, cluster compute.Cluster, engine compute.Engine) (pla
 	_, refusal := Tasks{Tx: tx, User: user, OnWarehouse: cluster.Source == compute.FromSQL}.usable(cluster.ID)
 	err = cmp.Or(err, secrets.CheckHeld(tx, user, engine), refusal)
 	switch {
-	case fault.Is(err, fault.Forbidden) || fault.Is(err, fault.NotFound):
+	case fault.Is(err, fault.Forbidden) || fault.Is(err, fault.NotFound) || err == nil && !cluster.Admits(user):
 		return plan.Barred, nil
 	case err != nil:
 		return plan.InCharge, err

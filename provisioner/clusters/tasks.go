@@ -3,6 +3,7 @@ package clusters
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
@@ -20,6 +21,7 @@ type Tasks struct {
 	User    access.Actor
 	// OnWarehouse says that the work is only SQL, and that an id is a warehouse's.
 	OnWarehouse bool
+	Client      string // the kind of work, which a cluster's workload_type may forbid
 }
 
 // usable returns a cluster that the user has the permission to work on.
@@ -45,8 +47,14 @@ func (t Tasks) jobCluster(draft compute.Draft, libraries []compute.Library) (*ch
 	service := *t.Service
 	service.Catalog.ForJobs = true
 	c := service.newChange(t.Tx, t.User, compute.FromJob)
-	if err := c.setSpec(draft); err != nil || len(libraries) == 0 {
+	if err := c.setSpec(draft); err != nil {
 		return c, err
+	}
+	if asked, all := c.cluster.Footprint, service.Capacity; asked.MemoryMB > all.MemoryMB || asked.GPUs > all.GPUs {
+		return c, fault.New(fault.Invalid, "asks for %s and %s, but all clusters together have %s and %s",
+			compute.GiB(asked.MemoryMB), compute.Plural(asked.GPUs, "GPU"), compute.GiB(all.MemoryMB), compute.Plural(all.GPUs, "GPU"))
+	} else if len(libraries) == 0 {
+		return c, nil
 	}
 	return c, c.installLibraries(libraries)
 }
@@ -57,13 +65,13 @@ func (t Tasks) Check(draft compute.Draft, libraries []compute.Library) error {
 	return err
 }
 
-// Create starts a job cluster. Its name and its tags are the run's, which no policy is asked about.
+// Create starts a job cluster. Its name and these tags say whose it is, which no policy is asked about.
 func (t Tasks) Create(draft compute.Draft, libraries []compute.Library, name string, tags compute.Settings) (id string, err error) {
 	c, err := t.jobCluster(draft, libraries)
 	if err != nil {
 		return "", err
 	}
-	c.cluster.Spec.ClusterName, c.cluster.Spec.CustomTags = name, tags.Under(c.cluster.Spec.CustomTags)
+	c.cluster.Spec.ClusterName, c.cluster.Spec.CustomTags = name, c.cluster.Spec.CustomTags.Under(tags)
 	return c.cluster.ID, c.create(new(audit.Act), true)
 }
 
@@ -76,6 +84,8 @@ func (t Tasks) Existing(id string, libraries []compute.Library) (compute.Cluster
 		err = fault.New(fault.Invalid, "Cluster %s belongs to a job's run.", id)
 	case cluster.Source == compute.FromSQL && !t.OnWarehouse:
 		err = fault.New(fault.Invalid, "Cluster %s belongs to a warehouse, which runs only SQL.", id)
+	case !cluster.Spec.Serves(t.Client):
+		err = fault.New(fault.Forbidden, "The workload_type of cluster %s does not allow %s.", id, t.Client)
 	case !cluster.Admits(t.User):
 		_, err = findSeat(t.Tx, t.User, cluster)
 	case len(lacking(cluster, libraries)) > 0:
@@ -125,7 +135,11 @@ func (t Tasks) Prepare(id string, libraries []compute.Library, purpose string) (
 	return c.save(new(audit.Act))
 }
 
+// failureLingers is how long work is told that its user's engine failed to start, before another is tried.
+const failureLingers = 10 * time.Second
+
 // Seat returns the cluster, and the engine on which a task can run now. While there is none, its id is empty.
+// It waits for no worker, unlike Attach: the task's being there is what gets its engine one.
 func (t Tasks) Seat(id string, libraries []compute.Library) (cluster compute.Cluster, engineID string, err error) {
 	if cluster, err = t.usable(id); err != nil {
 		return cluster, "", err
@@ -135,11 +149,21 @@ func (t Tasks) Seat(id string, libraries []compute.Library) (cluster compute.Clu
 		return cluster, "", err
 	}
 	if found.ID == "" {
-		if i := slices.IndexFunc(found.runs, func(r Run) bool { return r.UserID == t.User.ID && r.Failure != nil && r.ReadyAt.IsZero() }); i >= 0 {
+		justFailed := func(r Run) bool {
+			return r.UserID == t.User.ID && r.Failure != nil && r.ReadyAt.IsZero() && t.Tx.Now.Sub(cmp.Or(r.EndedAt, t.Tx.Now)) < failureLingers
+		}
+		if i := slices.IndexFunc(found.runs, justFailed); i >= 0 {
 			return cluster, "", found.failureOf(found.runs[i].ID)
 		}
 		c := &change{Service: t.Service, tx: t.Tx, actor: t.User, cluster: cluster}
 		return cluster, "", cmp.Or(c.claimEngine(), c.save(new(audit.Act)))
+	}
+	if found.ReadyAt.IsZero() { // an engine that nobody waits for is retired
+		if t.Tx.Now.Sub(found.ActiveAt) >= activityStep {
+			found.ActiveAt = t.Tx.Now
+			err = t.Tx.SaveEngine(found.Engine)
+		}
+		return cluster, "", err
 	}
 	for _, state := range cluster.Software.Libraries {
 		switch _, name := state.Library.Describe(); {
@@ -150,15 +174,7 @@ func (t Tasks) Seat(id string, libraries []compute.Library) (cluster compute.Clu
 			return cluster, "", fault.New(fault.Invalid, "The library %s is not installed on cluster %s. %s", name, id, state.Message)
 		}
 	}
-	return cluster, found.readyID(), nil
-}
-
-// readyID asks for no worker, unlike Attach: the task's being there is what gets its engine one.
-func (found seat) readyID() string {
-	if found.ReadyAt.IsZero() {
-		return ""
-	}
-	return found.ID
+	return cluster, found.ID, nil
 }
 
 // Finish terminates a job cluster, if it is still active.

@@ -1,12 +1,9 @@
 package clusters
 
 import (
-	"errors"
-
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/audit"
-	"stoker/store"
 )
 
 // ShapeWarehouse gives a warehouse's cluster the spec that its settings call for. A new one is started.
@@ -40,15 +37,7 @@ func (t Tasks) warehouseDraft(settings compute.WarehouseSettings) (draft compute
 			return draft, err
 		}
 	}
-	p, err := t.Tx.Policy(spec.PolicyID)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return draft, err
-	}
-	// Its users share one engine, unless the policy has a say.
-	spec.DataSecurityMode, spec.ApplyPolicyDefaultValues = string(compute.NoIsolation), true
-	if _, ruled := p.Rules()["data_security_mode"]; ruled {
-		spec.DataSecurityMode = ""
-	}
+	spec.DataSecurityMode, spec.ApplyPolicyDefaultValues = settings.Mode, true
 	return compute.Draft{Spec: settings.Shape(spec)}, nil
 }
 

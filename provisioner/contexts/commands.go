@@ -17,6 +17,9 @@ import (
 // patience is how long a command waits for a kernel, before its sender is told to send it again.
 const patience = 20 * time.Second
 
+// ErrUnanswered says that the driver may or may not have got a request.
+var ErrUnanswered = fault.New(fault.Unavailable, "The cluster's driver cannot be reached just now.")
+
 // Execution asks for a command to be run.
 type Execution struct {
 	compute.Command
@@ -51,7 +54,7 @@ func (s *Service) awaitKernel(ctx context.Context, actor access.Actor, id int64,
 		case err != nil || c.DriverID != "":
 			return c, err
 		case c.Lost():
-			return c, fault.New(fault.WrongState, "Context %d has ended with its cluster's run. Create another.", id)
+			return c, fault.New(fault.WrongState, "Context %d has ended. Create another. %s", id, c.Ending)
 		case !cluster.State.Active() && !wake:
 			return c, fault.New(fault.WrongState, "Cluster %s is %s. %s", cluster.ID, cluster.State, cluster.StateMessage)
 		case !cluster.State.Active():
@@ -96,11 +99,11 @@ func (s *Service) ask(ctx context.Context, c Standing, request node.KernelReques
 		ctx, cancel := context.WithTimeout(ctx, 2*patience)
 		defer cancel()
 		if state, err = s.Kernels.AskKernel(ctx, c.DriverID, request); err != nil {
-			return state, fault.New(fault.Unavailable, "The driver of cluster %s cannot be reached just now.", c.ClusterID)
+			return state, ErrUnanswered
 		}
 	}
 	if state.Status == "" {
-		lost := compute.Failure("CommandLost", "Nothing is known of this command. Its Python has been restarted, or its cluster has, or it ended long ago.")
+		lost := compute.Failure("CommandLost", cmp.Or(c.Ending, "Nothing is known of this command: it never arrived, its Python has been restarted, or it ended long ago."))
 		state = compute.CommandState{Status: compute.CommandFailed, Outputs: []compute.CellOutput{lost}}
 	}
 	return state, nil

@@ -39,6 +39,7 @@ type Standing struct {
 	Cluster compute.Cluster
 	// DriverID is the node of its kernel. It is empty before it has one, and once that has ended with its engine.
 	DriverID string
+	Ending   string // why its kernel has ended, while that is known
 }
 
 // Lost reports whether it is one of the API's, whose variables have gone. A notebook's gets a new kernel.
@@ -50,6 +51,9 @@ func (s *Service) standing(tx *store.Tx, c compute.Context) (Standing, error) {
 	cluster, err := tx.Cluster(c.ClusterID)
 	standing := Standing{Context: c, Cluster: cluster}
 	program, programErr := tx.Program(c.ProgramID)
+	if program.Outcome != nil {
+		standing.Ending = program.Outcome.Error
+	}
 	if err != nil || errors.Is(programErr, store.ErrNotFound) || program.Outcome != nil {
 		return standing, err
 	}
@@ -87,7 +91,7 @@ func (s *Service) own(tx *store.Tx, actor access.Actor, id int64) (Standing, err
 }
 
 func (s *Service) tasks(tx *store.Tx, actor access.Actor) clusters.Tasks {
-	return clusters.Tasks{Service: s.Clusters, Tx: tx, User: actor}
+	return clusters.Tasks{Service: s.Clusters, Tx: tx, User: actor, Client: compute.NotebooksClient}
 }
 
 // Attachment asks for a context.
@@ -141,12 +145,6 @@ func (s *Service) wake(clusterIDs ...string) {
 	}
 }
 
-// What a driver node's engine and each of its kernels take, about.
-const (
-	engineMB = 1024
-	kernelMB = 160
-)
-
 // launch gives a context a kernel, if its cluster has an engine ready for its user.
 func (s *Service) launch(tx *store.Tx, user access.Actor, c compute.Context) error {
 	cluster, engineID, err := s.tasks(tx, user).Seat(c.ClusterID, nil)
@@ -154,13 +152,14 @@ func (s *Service) launch(tx *store.Tx, user access.Actor, c compute.Context) err
 		return err
 	}
 	running, err := tx.RunningPrograms(engineID)
-	running = slices.DeleteFunc(running, func(p compute.Program) bool { return p.Kind != compute.KernelProgram })
-	driver := s.Clusters.Catalog.Blueprint(cluster.Spec).Driver
-	if len(running) >= (driver.MemoryMB-engineMB)/kernelMB {
-		return fault.New(fault.OverLimit, "The driver of cluster %s has %s, which is all that %s holds. Detach one on the cluster's page, or choose a larger driver.",
-			cluster.ID, compute.Plural(len(running), "notebook"), compute.GiB(driver.MemoryMB))
+	if blueprint := s.Clusters.Catalog.Blueprint(cluster.Spec); !blueprint.HasRoom(compute.KernelProgram, running) {
+		return fault.New(fault.OverLimit, "The driver of cluster %s has all the notebooks that its %s holds. Detach one on the cluster's page, or choose a larger driver.",
+			cluster.ID, compute.GiB(blueprint.Driver.MemoryMB))
 	}
 	program := compute.Program{EngineID: engineID, Kind: compute.KernelProgram, UserID: user.ID}
+	if c.ProgramID != 0 {
+		program.Notice = "This is a new Python. The last one ended with its cluster's run, and its variables with it."
+	}
 	if file, findErr := workspace.Find(tx, user, c.Notebook); err == nil && findErr == nil {
 		program.Files, err = workspace.Modules(tx, file)
 	}
@@ -197,7 +196,9 @@ func (s *Service) Restart(ctx context.Context, actor access.Actor, id int64) err
 		if c, err = s.own(tx, actor, id); err != nil || c.DriverID == "" {
 			return err
 		}
-		return cmp.Or(tx.DeleteProgram(c.ProgramID), s.launch(tx, actor, c.Context))
+		former := c.ProgramID
+		c.ProgramID = 0
+		return cmp.Or(tx.DeleteProgram(former), s.launch(tx, actor, c.Context))
 	})
 }
 

@@ -53,7 +53,7 @@ func runAs(tx *store.Tx, id int64) (access.Actor, error) {
 
 // check adds what keeps a user from running the tasks: their files, their clusters and those clusters' policies.
 func (s *Service) check(tx *store.Tx, user access.Actor, settings job.Settings, problems *fault.Problems) error {
-	tasks, checked := clusters.Tasks{Service: s.Clusters, Tx: tx, User: user}, map[string]bool{}
+	tasks, checked := clusters.Tasks{Service: s.Clusters, Tx: tx, User: user, Client: compute.JobsClient}, map[string]bool{}
 	var internal error
 	note := func(field string, err error) {
 		if fault.Is(err, fault.Internal) {
@@ -91,10 +91,10 @@ func (s *Service) check(tx *store.Tx, user access.Actor, settings job.Settings, 
 }
 
 // draftOf returns a job cluster's spec, or with nil that of serverless compute.
-func draftOf(tasks clusters.Tasks, settings job.Settings, spec compute.Fields) (compute.Draft, error) {
-	if spec != nil {
-		return compute.NewDraft(spec), nil
+func draftOf(tasks clusters.Tasks, settings job.Settings, spec compute.Fields) (draft compute.Draft, err error) {
+	if draft = compute.NewDraft(spec); spec == nil {
+		draft.Spec, err = tasks.Serverless(settings.PerformanceTarget == "STANDARD")
 	}
-	serverless, err := tasks.Serverless(settings.PerformanceTarget == "STANDARD")
-	return compute.Draft{Spec: serverless}, err
+	draft.Spec.CustomTags = settings.Tags.Under(draft.Spec.CustomTags)
+	return draft, err
 }

@@ -16,16 +16,25 @@ import (
 // roomPatience is how long a run waits for memory, a pool's nodes or a policy's limit, before its task fails.
 const roomPatience = time.Hour
 
-// start gets an attempt its cluster, and once that is ready hands its program to the engine.
+// start gets an attempt its cluster, and once that is ready hands its program to the engine. The first
+// stands even if the second fails, so that a library which takes a restart is there after one.
 func (s *step) start(run *job.Run, a *job.Attempt) error {
-	tried, held := *a, run.Clusters.Under(nil)
-	err := s.tx.Try(func() error { return s.place(run, &tried, held) })
-	switch {
-	case err == nil:
-		if *a, run.Clusters = tried, held; a.State == job.Running {
-			run.State = job.Running
+	user, err := runAs(s.tx, run.RunAsID)
+	task := run.Settings.Task(a.Task)
+	tasks := clusters.Tasks{Service: s.Clusters, Tx: s.tx, User: user, OnWarehouse: task.Warehouse() != "", Client: compute.JobsClient}
+	if err == nil && a.ClusterID == "" {
+		var id string
+		held := run.Clusters.Under(nil)
+		if err = s.tx.Try(func() (err error) { id, err = s.acquire(tasks, run, task, held); return err }); err == nil {
+			a.ClusterID, run.Clusters = id, held
 		}
-	case fault.Is(err, fault.Internal):
+	}
+	if err == nil {
+		s.touched = append(s.touched, a.ClusterID)
+		err = s.tx.Try(func() error { return s.place(tasks, run, a) })
+	}
+	switch {
+	case err == nil || fault.Is(err, fault.Internal):
 		return err
 	case fault.Is(err, fault.OverLimit) && s.tx.Now.Sub(cmp.Or(a.WaitingSince, s.tx.Now)) < roomPatience:
 		a.Message, a.WaitingSince = "Waiting for room. "+err.Error(), cmp.Or(a.WaitingSince, s.tx.Now)
@@ -35,33 +44,26 @@ func (s *step) start(run *job.Run, a *job.Attempt) error {
 	return nil
 }
 
-func (s *step) place(run *job.Run, a *job.Attempt, held compute.Settings) error {
-	user, err := runAs(s.tx, run.RunAsID)
+func (s *step) place(tasks clusters.Tasks, run *job.Run, a *job.Attempt) error {
+	task, program := run.Settings.Task(a.Task), run.Program(*a)
+	cluster, engineID, err := tasks.Seat(a.ClusterID, run.Settings.Libraries(task))
 	if err != nil {
 		return err
-	}
-	task, program := run.Settings.Task(a.Task), run.Program(*a)
-	tasks := clusters.Tasks{Service: s.Clusters, Tx: s.tx, User: user, OnWarehouse: task.Warehouse() != ""}
-	if a.ClusterID == "" {
-		if a.ClusterID, err = s.acquire(tasks, run, task, held); err != nil {
-			return err
-		}
+	} else if engineID == "" {
 		a.Message = "Waiting for its cluster."
-		s.touched = append(s.touched, a.ClusterID)
+		return nil
 	}
-	cluster, engineID, err := tasks.Seat(a.ClusterID, run.Settings.Libraries(task))
-	if err != nil || engineID == "" {
-		if cluster.State.Serving() { // it may have been given an engine for this user
-			s.touched = append(s.touched, a.ClusterID)
-		}
+	beside, err := s.tx.RunningPrograms(engineID)
+	if err != nil || !s.Clusters.Catalog.Blueprint(cluster.Spec).HasRoom(program.Kind, beside) {
+		a.Message = "Waiting for other tasks on its cluster to end."
 		return err
 	}
 	if task.HasFile() {
-		if err := attachFiles(s.tx, user, &program); err != nil {
+		if err := attachFiles(s.tx, tasks.User, &program); err != nil {
 			return err
 		}
 	}
-	program.EngineID, s.touched = engineID, append(s.touched, a.ClusterID)
+	program.EngineID, run.State = engineID, job.Running
 	a.State, a.Message, a.StartedAt, a.EngineID, a.Footprint = job.Running, "", s.tx.Now, engineID, cluster.Footprint
 	return s.tx.SaveProgram(program)
 }
@@ -81,7 +83,7 @@ func (s *step) acquire(tasks clusters.Tasks, run *job.Run, task job.Task, held c
 		return "", err
 	}
 	name := fmt.Sprintf("job-%d-run-%d-%s", run.JobID, run.ID, cmp.Or(task.JobClusterKey, task.EnvironmentKey, task.Key))
-	held[key], err = tasks.Create(draft, libraries, name, run.Settings.Tags.Under(compute.Settings{"JobId": text(run.JobID), "RunName": run.Settings.Title()}))
+	held[key], err = tasks.Create(draft, libraries, name, compute.Settings{"JobId": text(run.JobID), "RunName": run.Settings.Title()})
 	return held[key], err
 }
 

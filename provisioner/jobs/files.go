@@ -13,6 +13,9 @@ import (
 
 // attachFiles finds a program's Main in the workspace, as it is now, and the Python modules that it may import.
 func attachFiles(tx *store.Tx, user access.Actor, p *compute.Program) error {
+	if clean := path.Clean(p.Main); clean != p.Main && path.IsAbs(clean) { // which would not keep others from taking the name
+		return fault.New(fault.Invalid, "Write the path %.200s as %.200s.", p.Main, clean)
+	}
 	main, err := workspace.Find(tx, user, p.Main)
 	for _, extension := range []string{".ipynb", ".py", ".sql"} { // Databricks names a notebook without its own
 		if fault.Is(err, fault.NotFound) && p.Kind == compute.NotebookProgram {

@@ -106,7 +106,7 @@ func (s *Service) Pause(ctx context.Context, actor access.Actor, id int64, pause
 func (s *Service) Delete(ctx context.Context, actor access.Actor, id int64) error {
 	return s.modify(ctx, actor, access.ManageJob, "delete", id, func(tx *store.Tx, j *job.Job, _ *audit.Act) error {
 		j.Deleted, j.NextRunAt = true, time.Time{}
-		return errors.Join(cancelAll(tx, actor, id), tx.SaveJob(*j))
+		return errors.Join(cancelAll(tx, actor, id, false), tx.SaveJob(*j))
 	})
 }
 

@@ -16,8 +16,9 @@ import (
 // Runner fires schedules and moves runs on. Each step is one transaction, which also writes the clusters
 // and programs that it asks for, so the server may die between any two.
 type Runner struct {
-	Store    *store.Store
-	Clusters *clusters.Service
+	Store     *store.Store
+	Clusters  *clusters.Service
+	StartedAt time.Time // of this server
 }
 
 const fallbackInterval = 15 * time.Second // also how soon a change of the clock is noticed
@@ -76,6 +77,19 @@ func (s *step) fire() error {
 	return err
 }
 
+// Realign brings back the schedules that a clock which was wrong by over a day has left far ahead.
+func Realign(tx *store.Tx) error {
+	tomorrow := tx.Now.Add(24 * time.Hour)
+	distant, err := tx.JobsDueAfter(tomorrow)
+	for _, j := range distant {
+		if sooner := j.Settings.Schedule.Next(tomorrow); !sooner.IsZero() && sooner.Before(j.NextRunAt) {
+			j.NextRunAt = j.Settings.Schedule.Next(tx.Now)
+			err = errors.Join(err, tx.SaveJob(j))
+		}
+	}
+	return err
+}
+
 func (s *step) advanceAll() error {
 	runs, err := s.tx.ActiveRuns()
 	for i := range runs {
@@ -106,7 +120,7 @@ func (s *step) advance(run *job.Run) error {
 			err = errors.Join(err, s.follow(a))
 		}
 	}
-	s.wakeBy(run.Advance(s.tx.Now))
+	s.wakeBy(run.Advance(s.tx.Now, s.StartedAt))
 	for i := range run.Attempts {
 		if a := &run.Attempts[i]; a.State == job.Pending && a.ID != 0 && !a.NotBefore.After(s.tx.Now) {
 			err = errors.Join(err, s.start(run, a))

@@ -79,13 +79,9 @@ const maxQueued = 100
 // begin saves a new run, for the runner to start.
 func begin(tx *store.Tx, j job.Job, creatorID int64, trigger string, request Request) (int64, error) {
 	run := job.Run{
-		JobID: j.ID, Settings: j.Settings, Parameters: compute.Settings{}, Overrides: request.Overrides, Trigger: trigger, Token: request.Token, CreatorID: creatorID, RunAsID: j.UserID(),
+		JobID: j.ID, Settings: j.Settings, Parameters: j.Settings.Defaults().Under(request.Parameters), Overrides: request.Overrides, Trigger: trigger, Token: request.Token, CreatorID: creatorID, RunAsID: j.UserID(),
 		Progress: job.Progress{State: job.Queued, CreatedAt: tx.Now},
 	}
-	for _, parameter := range j.Settings.Parameters {
-		run.Parameters[parameter.Name] = string(parameter.Default)
-	}
-	run.Parameters = run.Parameters.Under(request.Parameters)
 	most := j.Settings.MostRuns()
 	if j.Settings.Queues() {
 		most += maxQueued
@@ -199,15 +195,15 @@ func cancel(run *job.Run, actor access.Actor) {
 	}
 }
 
-// CancelAll cancels every active run of a job.
-func (s *Service) CancelAll(ctx context.Context, actor access.Actor, id int64) error {
-	return s.modify(ctx, actor, access.RunJob, "cancel", id, func(tx *store.Tx, _ *job.Job, _ *audit.Act) error { return cancelAll(tx, actor, id) })
+// CancelAll cancels every active run of a job, or only those that are queued.
+func (s *Service) CancelAll(ctx context.Context, actor access.Actor, id int64, onlyQueued bool) error {
+	return s.modify(ctx, actor, access.RunJob, "cancel", id, func(tx *store.Tx, _ *job.Job, _ *audit.Act) error { return cancelAll(tx, actor, id, onlyQueued) })
 }
 
-func cancelAll(tx *store.Tx, actor access.Actor, jobID int64) error {
+func cancelAll(tx *store.Tx, actor access.Actor, jobID int64, onlyQueued bool) error {
 	active, err := tx.ActiveRuns()
 	for _, run := range active {
-		if run.JobID == jobID {
+		if run.JobID == jobID && (!onlyQueued || run.State == job.Queued) {
 			cancel(&run, actor)
 			err = errors.Join(err, tx.SaveRun(&run))
 		}

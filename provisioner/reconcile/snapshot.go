@@ -49,6 +49,16 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 		if e.Programs, err = tx.RunningPrograms(e.ID); err != nil {
 			return s, err
 		}
+		for i, program := range e.Programs {
+			if program.Kind == compute.KernelProgram { // it ends with its user's right to run code
+				asUser := engine
+				asUser.UserID = program.UserID
+				standing, err := r.Standing(tx, cluster, asUser)
+				if e.Programs[i].Stop = standing == plan.Barred; err != nil {
+					return s, err
+				}
+			}
+		}
 		if e.Nodes, err = tx.Nodes(e.ID); err == nil && e.UserID != 0 && e.Serves(cluster) {
 			e.Standing, err = r.Standing(tx, cluster, engine)
 		}

@@ -2,8 +2,12 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +32,9 @@ type Rig struct {
 	World *sim.World
 	Admin access.Actor
 
-	t testing.TB
+	t       testing.TB
+	options provisioner.Options
+	stop    func()
 }
 
 // Options returns those of a service in a new data directory, on a new world.
@@ -48,17 +54,67 @@ func New(t testing.TB, adjust ...func(*provisioner.Options)) *Rig {
 	for _, change := range adjust {
 		change(&options)
 	}
-	service, err := provisioner.Open(t.Context(), options)
-	require.NoError(t, err)
+	r := &Rig{World: world, t: t, options: options}
+	r.start()
+	t.Cleanup(func() { r.stop() })
+	r.Admin = r.Actor("")
+	return r
+}
+
+func (r *Rig) start() {
+	service, err := provisioner.Open(r.t.Context(), r.options)
+	require.NoError(r.t, err)
+	ctx, cancel := context.WithCancel(r.t.Context())
 	stopped := make(chan error)
-	go func() { stopped <- service.Run(t.Context()) }()
-	t.Cleanup(func() {
-		require.NoError(t, <-stopped)
-		require.NoError(t, service.Close())
-	})
-	admin, err := service.Identity.Operator().User(t.Context(), "")
-	require.NoError(t, err)
-	return &Rig{Service: service, World: world, Admin: admin, t: t}
+	go func() { stopped <- service.Run(ctx) }()
+	r.Service, r.stop = service, func() {
+		cancel()
+		require.NoError(r.t, errors.Join(<-stopped, service.Close()))
+	}
+}
+
+// Restart stops the service, and starts another on its data after something has happened.
+func (r *Rig) Restart(meanwhile func()) {
+	r.stop()
+	meanwhile()
+	r.World.Disconnect()
+	r.start()
+	r.World.StepAll()
+}
+
+// Programs returns those that the nodes have been told to run, and have not ended.
+func (r *Rig) Programs() (running []compute.Program) {
+	for _, n := range r.World.Nodes() {
+		for _, p := range n.Assignment.Programs {
+			if _, ended := n.Report.Outcomes[p.ID]; !ended {
+				running = append(running, p)
+			}
+		}
+	}
+	slices.SortFunc(running, func(a, b compute.Program) int { return cmp.Compare(a.ID, b.ID) })
+	return running
+}
+
+// End has a program end, with an error or without.
+func (r *Rig) End(p compute.Program, failure string) {
+	for id := range r.World.Nodes() {
+		r.World.Change(id, func(n *sim.Node) {
+			if n.Assignment.EngineID == p.EngineID && n.Assignment.Role == compute.Driver {
+				outcomes := map[int64]compute.Outcome{p.ID: {Error: failure}}
+				maps.Copy(outcomes, n.Report.Outcomes)
+				n.Report.Outcomes = outcomes
+			}
+		})
+	}
+}
+
+// Fields reads a JSON object.
+func Fields(text string) compute.Fields {
+	fields, err := compute.ParseFields([]byte(text))
+	if err != nil {
+		panic(err)
+	}
+	return fields
 }
 
 // User adds a user who is no admin.
@@ -89,13 +145,7 @@ func (r *Rig) Grant(kind *access.Kind, object, principal string, level access.Le
 }
 
 // Draft reads a spec's JSON.
-func Draft(text string) compute.Draft {
-	fields, err := compute.ParseFields([]byte(text))
-	if err != nil {
-		panic(err)
-	}
-	return compute.NewDraft(fields)
-}
+func Draft(text string) compute.Draft { return compute.NewDraft(Fields(text)) }
 
 // Create has the admin create a cluster, and does not wait for it.
 func (r *Rig) Create(spec string) string { return r.CreateAs(r.Admin, spec) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/parquet/variant"
 
 	"stoker/internal/compute"
 )
@@ -45,6 +46,9 @@ func describe(kind arrow.DataType) (c compute.Column) {
 	case *arrow.ListType:
 		c.TypeName, c.TypeText = "ARRAY", "ARRAY<"+describe(kind.Elem()).TypeText+">"
 	case *arrow.StructType:
+		if isVariant(kind) {
+			return compute.Column{TypeName: "STRING", TypeText: "VARIANT"}
+		}
 		var fields []string
 		for _, f := range kind.Fields() {
 			fields = append(fields, f.Name+": "+describe(f.Type).TypeText)
@@ -86,6 +90,9 @@ func nested(column arrow.Array, i int) any {
 			member(*cell(column.Keys(), int(at)), nested(column.Items(), int(at)))
 		}
 	case *array.Struct:
+		if isVariant(column.DataType().(*arrow.StructType)) {
+			return variantJSON(column, i)
+		}
 		for position, f := range column.DataType().(*arrow.StructType).Fields() {
 			member(f.Name, nested(column.Field(position), i))
 		}
@@ -98,6 +105,43 @@ func nested(column arrow.Array, i int) any {
 		return scalar(column, i)
 	}
 	return json.RawMessage(brackets[:1] + string(bytes.Join(parts, []byte(","))) + brackets[1:])
+}
+
+// isVariant knows the struct that Spark sends a VARIANT as.
+func isVariant(kind *arrow.StructType) bool {
+	return kind.NumFields() == 2 && kind.Field(1).Metadata.FindKey("variant") >= 0
+}
+
+func variantJSON(column *array.Struct, i int) any {
+	part := func(position int) []byte { return column.Field(position).(interface{ Value(int) []byte }).Value(i) }
+	value, err := variant.New(part(1), part(0))
+	if err != nil {
+		return err.Error()
+	}
+	return json.RawMessage(quote(exact(value.Value())))
+}
+
+// exact spells a variant's dates and times, which would otherwise be numbers.
+func exact(value any) any {
+	switch value := value.(type) {
+	case variant.ObjectValue:
+		members := map[string]any{}
+		for name, member := range value.Values() {
+			members[name] = exact(member.Value())
+		}
+		return members
+	case variant.ArrayValue:
+		items := []any{}
+		for item := range value.Values() {
+			items = append(items, exact(item.Value()))
+		}
+		return items
+	case arrow.Date32:
+		return value.FormattedString()
+	case arrow.Timestamp:
+		return value.ToTime(arrow.Microsecond)
+	}
+	return value
 }
 
 func quote(value any) []byte {

@@ -56,17 +56,6 @@ func (d ProgramDir) install(runner string) (string, error) {
 	return d.path(runner), os.CopyFS(string(d), files)
 }
 
-// ProgramMB returns about how much of the driver node's memory a program takes.
-func (n Node) ProgramMB(kind compute.ProgramKind) int {
-	if kind.Submitted() {
-		return submittedHeapMB(n.Blueprint.DriverHeapMB()) + 300
-	}
-	return 250
-}
-
-// submittedHeapMB is for a JVM of a submitted application, which shares its node with one of Spark Connect's.
-func submittedHeapMB(connectHeapMB int) int { return max(512, connectHeapMB/2) }
-
 // ProgramSettings returns those of a program's Spark Connect session.
 func (n Node) ProgramSettings(p compute.Program) compute.Settings {
 	settings := compute.Settings{"spark.sql.connect.serverStacktrace.enabled": "false"} // the driver's log has it
@@ -108,8 +97,8 @@ var quietLogging = compute.Settings{
 func (n Node) ApplicationCommand(p compute.Program) (Command, error) {
 	dir, own := n.ProgramDir(p.ID), compute.Settings{}
 	maps.Copy(own, n.Blueprint.SparkConf)
-	own["spark.driver.memory"] = fmt.Sprintf("%dm", submittedHeapMB(n.Blueprint.DriverHeapMB()))
-	own["spark.executor.memory"] = fmt.Sprintf("%dm", submittedHeapMB(n.Blueprint.ExecutorHeapMB()))
+	own["spark.driver.memory"] = fmt.Sprintf("%dm", compute.SubmittedHeapMB(n.Blueprint.DriverHeapMB()))
+	own["spark.executor.memory"] = fmt.Sprintf("%dm", compute.SubmittedHeapMB(n.Blueprint.ExecutorHeapMB()))
 	own["spark.memory.offHeap.size"] = fmt.Sprintf("%dm", n.Blueprint.OffHeapMB()/2)
 	delete(own, "spark.executor.resource.gpu.amount")
 	delete(own, "spark.task.resource.gpu.amount")

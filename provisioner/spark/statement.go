@@ -72,13 +72,12 @@ func (s *Session) prepare(ctx context.Context, query compute.Query) ([]byte, err
 
 // Literal encodes a parameter's value, or says why it is not one of its type.
 func Literal(p compute.QueryParameter) (encoded []byte, err error) {
-	const null, boolean, integer, long, double, decimal, text, date, timestamp = 1, 3, 6, 7, 11, 12, 13, 16, 17
+	const null, boolean, float, double, decimal, text, date, timestamp = 1, 3, 10, 11, 12, 13, 16, 17
 	if p.Value == nil {
 		return field(null, field(1)), nil
 	}
 	value := strings.TrimSpace(*p.Value)
-	kind, _, _ := strings.Cut(strings.ToUpper(cmp.Or(p.Type, "STRING")), "(")
-	var number int64
+	kind, digits, _ := strings.Cut(strings.ToUpper(cmp.Or(p.Type, "STRING")), "(")
 	switch kind {
 	case "STRING":
 		encoded = field(text, []byte(*p.Value))
@@ -86,18 +85,26 @@ func Literal(p compute.QueryParameter) (encoded []byte, err error) {
 		var truth bool
 		truth, err = strconv.ParseBool(value)
 		encoded = varint(boolean, map[bool]int64{true: 1}[truth])
-	case "TINYINT", "SMALLINT", "INT", "INTEGER":
-		number, err = strconv.ParseInt(value, 10, 32)
-		encoded = varint(integer, number)
-	case "BIGINT", "LONG":
-		number, err = strconv.ParseInt(value, 10, 64)
-		encoded = varint(long, number)
+	case "TINYINT", "SMALLINT", "INT", "INTEGER", "BIGINT", "LONG":
+		bytesLog := map[string]int{"TINYINT": 0, "SMALLINT": 1, "INT": 2, "INTEGER": 2, "BIGINT": 3, "LONG": 3}[kind]
+		var number int64
+		number, err = strconv.ParseInt(value, 10, 8<<bytesLog)
+		encoded = varint([]protowire.Number{4, 5, 6, 7}[bytesLog], number)
 	case "FLOAT", "DOUBLE":
 		var fraction float64
-		fraction, err = strconv.ParseFloat(value, 64)
-		encoded = binary.LittleEndian.AppendUint64(protowire.AppendTag(nil, double, protowire.Fixed64Type), math.Float64bits(fraction))
+		if fraction, err = strconv.ParseFloat(value, 64); kind == "FLOAT" {
+			encoded = binary.LittleEndian.AppendUint32(protowire.AppendTag(nil, float, protowire.Fixed32Type), math.Float32bits(float32(fraction)))
+		} else {
+			encoded = binary.LittleEndian.AppendUint64(protowire.AppendTag(nil, double, protowire.Fixed64Type), math.Float64bits(fraction))
+		}
 	case "DECIMAL":
-		_, _, err = big.ParseFloat(value, 10, 0, big.ToNearestEven)
+		var precision, scale int8
+		if !plainDecimal.MatchString(value) {
+			err = strconv.ErrSyntax
+		} else if given, _ := fmt.Sscanf(digits, "%d,%d", &precision, &scale); given > 0 {
+			exact, _ := new(big.Rat).SetString(value)
+			value = exact.FloatString(int(scale))
+		}
 		encoded = field(decimal, field(1, []byte(value)))
 	case "DATE":
 		var day time.Time
@@ -119,7 +126,10 @@ func Literal(p compute.QueryParameter) (encoded []byte, err error) {
 	return encoded, nil
 }
 
-var zoned = regexp.MustCompile(`(Z|[+-]\d\d:\d\d)$`)
+var (
+	zoned        = regexp.MustCompile(`(Z|[+-]\d\d:\d\d)$`)
+	plainDecimal = regexp.MustCompile(`^[+-]?(\d{1,38}\.?|\d{0,38}\.\d{1,38})$`)
+)
 
 var errFull = fmt.Errorf("the result is over %d rows or %d MiB; set row_limit to get its start, or write it to a table", compute.MaxResultRows, compute.MaxResultBytes>>20)
 

@@ -29,7 +29,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 }
 
 func (d *Dispatcher) step(ctx context.Context) (wakeAt time.Time, err error) {
-	wakeAt = time.Now().Add(time.Minute)
+	wakeAt = time.Now().Add(15 * time.Second)
 	active, err := store.Get(ctx, d.Store, (*store.Tx).ActiveStatements)
 	if err != nil || len(active) == 0 {
 		return wakeAt, err
@@ -40,7 +40,7 @@ func (d *Dispatcher) step(ctx context.Context) (wakeAt time.Time, err error) {
 		for _, statement := range active {
 			before := statement
 			if statement.State == compute.StatementPending {
-				err = errors.Join(err, place(d.Clusters, tx, &statement))
+				err, touched[statement.WarehouseID] = errors.Join(err, place(d.Clusters, tx, &statement)), true
 			} else {
 				err = errors.Join(err, follow(tx, &statement))
 			}

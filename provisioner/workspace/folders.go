@@ -99,7 +99,7 @@ func newEntry(tx *store.Tx, actor access.Actor, filePath string) (compute.File, 
 	// Whoever took over a name that others rely on would have their code run by those others.
 	reliedOn, err := tx.ReliedOn(filePath, actor.ID)
 	if reliedOn && !actor.Admin() {
-		err = fault.New(fault.Forbidden, "A policy or somebody's cluster names %s, so only its last owner or an admin may create it.", filePath)
+		err = fault.New(fault.Forbidden, "A policy, a cluster or a job names %s, so only its last owner or an admin may create it.", filePath)
 	}
 	return compute.File{Path: filePath, OwnerID: actor.ID}, err
 }

@@ -1,4 +1,4 @@
-"""Calls a wheel's entry point, or else the function of that name in its package. The arguments are PACKAGE NAME ARG..."""
+"""Calls a wheel's entry point, or else its package's function of that name. The arguments are PACKAGE NAME ARG..."""
 
 import importlib
 import importlib.metadata

@@ -47,6 +47,10 @@ def main(request: dict[str, Any], done: int) -> int:
             if restart.exists():
                 restart.unlink()
                 os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:3], str(number)])
+        where = "A stream"
+        while notebook.spark.streams.active:  # the session's end would stop it
+            notebook.spark.streams.awaitAnyTermination(5)
+            notebook.spark.streams.resetTerminated()
     except NotebookExit as end:
         Path(request["result"]).write_text(end.value)
     except BaseException as error:
@@ -56,6 +60,6 @@ def main(request: dict[str, Any], done: int) -> int:
 
 
 if __name__ == "__main__":
-    status = main(json.loads(Path(sys.argv[1]).read_text()), int([*sys.argv, 0][2]))
+    status = main(json.loads(Path(sys.argv[1]).read_text()), int([*sys.argv, "0"][2]))
     sys.stdout.flush()
     os._exit(status)  # the agent ends the session, and a thread that a cell left must not hold the task open

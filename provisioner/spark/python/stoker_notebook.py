@@ -1,15 +1,18 @@
 """What a notebook has beyond IPython: spark, display, dbutils, and the cells of other languages."""
 
+import base64
+import json
 import os
 import re
 import subprocess
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 from stoker_packages import Packages
 from stoker_utilities import NotebookExit, Utilities, Widgets
 
@@ -17,7 +20,7 @@ LANGUAGE = re.compile(r"\s*%%?(python|sql|sh|md|md-sandbox|scala|r|run|fs)(?:[ \
 # A statement runs to a semicolon that is in no string, quoted name or comment.
 STATEMENT = re.compile(r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|--[^\n]*|/\*.*?\*/|[^;])+""", re.DOTALL)
 REMARK = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
-SHOWN_ROWS, PRINTED_ROWS, SHOWN_CHARACTERS = 1000, 20, 1000
+SHOWN_ROWS, PRINTED_ROWS, SHOWN_BYTES = 1000, 20, 2 << 20
 
 
 class SQLError(Exception):
@@ -32,25 +35,37 @@ class Table:
 
     def __init__(self, frame: DataFrame) -> None:
         self.columns = [{"name": field.name, "type": field.dataType.simpleString()} for field in frame.schema]
-        self.rows = [[spell(value) for value in row] for row in frame.limit(SHOWN_ROWS + 1).collect()]
+        rows = [[spell(value) for value in row] for row in frame.limit(SHOWN_ROWS + 1).collect()]
+        fitting = sum(size <= SHOWN_BYTES for size in accumulate(len(json.dumps(row)) for row in rows))
+        self.rows = rows[: min(fitting, SHOWN_ROWS)]
+        self.truncated = len(self.rows) < len(rows)
 
     def __repr__(self) -> str:
         lines = [[column["name"] for column in self.columns]]
         lines += [["NULL" if value is None else value[:80] for value in row] for row in self.rows[:PRINTED_ROWS]]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return text + f"\n(the first {PRINTED_ROWS} rows)" * (len(self.rows) > PRINTED_ROWS)
+        return text + "\n(and more rows)" * (len(self.rows) > PRINTED_ROWS or self.truncated)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
-        table = {"columns": self.columns, "rows": self.rows[:SHOWN_ROWS], "truncated": len(self.rows) > SHOWN_ROWS}
+        table = {"columns": self.columns, "rows": self.rows, "truncated": self.truncated}
         return {"application/vnd.stoker.table+json": table}
 
 
+def plain(value: object) -> object:
+    """Returns a value as JSON has it."""
+    if isinstance(value, Row | dict):
+        return {str(key): plain(item) for key, item in (value.asDict() if isinstance(value, Row) else value).items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes | bytearray):
+        return base64.b64encode(value).decode()
+    return value if value is None or isinstance(value, int | float) else str(value)
+
+
 def spell(value: object) -> str | None:
-    if value is None:
-        return None
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
+    value = plain(value)
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def route(lines: list[str]) -> list[str]:
@@ -98,7 +113,7 @@ class Notebook:
 
     @staticmethod
     def tell_of_exit(_: object, __: object, end: NotebookExit, *___: object, **____: object) -> None:
-        print("Notebook exited:", end.value[:200])
+        display({"text/plain": "Notebook exited: " + end.value[:200], "application/vnd.stoker.exit+json": {}}, raw=True)
 
     @staticmethod
     def refusal(language: str) -> Callable[[str, str], None]:

@@ -59,20 +59,20 @@ export function run(cells) {
       (cell.metadata ??= {}).stoker_command = address;
       unsent.delete(cell);
       changed();
-      follow(cell);
+      follow(cell, true);
     }
   }).finally(() => due.forEach(([cell]) => unsent.delete(cell) && note(cell, "")));
   sending = sent.catch(() => {});
   return sent;
 }
 
-export function follow(cell) {
+export function follow(cell, sentHere) {
   const address = addressOf(cell);
   if (!address) return;
   note(cell, "Waiting");
   following = following.then(async () => {
     const began = performance.now();
-    let last = "";
+    let last = "", refused = false;
     try {
       for (let state = { version: 0, status: "Queued" }; ["Queued", "Running"].includes(state.status); await pause(last ? 0 : FASTEST_MS)) {
         state = await insist(cell, () => request(`${address}?seen=${state.version}`));
@@ -82,11 +82,11 @@ export function follow(cell) {
         note(cell, last ?? (state.status === "Running" ? "Running" : "Waiting"));
       }
     } catch (refusal) {
-      last = refusal.message;
+      [last, refused] = [sentHere ? refusal.message : "", true];
     }
     delete cell.metadata.stoker_command;
     note(cell, last);
-    changed();
+    if (sentHere || (!refused && document.hasFocus())) changed(); // a page that only looks on must not get in its author's way
   });
 }
 

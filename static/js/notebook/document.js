@@ -1,12 +1,14 @@
 // The notebook as Jupyter keeps it, and its saving. Until the server has an edit, this browser keeps a draft.
-import { request } from "./request.js";
+import { newID, request } from "./request.js";
 
 const SAVE_AFTER_MS = 1000;
 const RETRY_AFTER_MS = 3000;
 
 const { path, digest: opened, home, user } = document.getElementById("cells").dataset;
-const draftKey = `draft:${user}:${path}`;
-const draft = JSON.parse(localStorage.getItem(draftKey));
+// Each page has a draft of its own, and takes over one that another has left.
+const drafts = `draft:${user}:${path}\n`, draftKey = drafts + newID();
+const left = Object.keys(localStorage).find((key) => key.startsWith(drafts));
+const draft = left && JSON.parse(localStorage.getItem(left));
 
 export const notebook = draft?.notebook ?? JSON.parse(document.getElementById("document").textContent);
 notebook.metadata ??= {};
@@ -90,4 +92,8 @@ addEventListener("beforeunload", (event) => {
 });
 document.addEventListener("visibilitychange", () => edits !== savedEdits && save());
 
-if (draft) changed();
+if (draft) {
+  localStorage.removeItem(left);
+  keepDraft();
+  changed();
+}

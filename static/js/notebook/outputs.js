@@ -18,7 +18,7 @@ const scrolling = (className, label, child) => element("div", { className, role:
 function table({ columns, rows, truncated }) {
   const align = columns.map(({ type }) => (/^(\w*int|float|double|decimal.*)$/.test(type) ? "end" : ""));
   const head = columns.map(({ name, type }, i) => element("th", { scope: "col", className: align[i] }, `${name} `, element("span", {}, String(type).slice(0, 24))));
-  const body = rows.map((row) => element("tr", {}, ...row.map((value, i) => element("td", { className: `${align[i]} ${value === null ? "null" : ""}` }, String(value)))));
+  const body = rows.map((row) => element("tr", {}, ...row.map((value, i) => element("td", { className: `${align[i]} ${value === null ? "null" : ""}` }, String(value).slice(0, 500)))));
   const count = `${truncated ? "The first " : ""}${rows.length.toLocaleString("en")} row${rows.length === 1 ? "" : "s"}`;
   return element("div", {},
     scrolling("rows", "Rows", element("table", { className: "table data" }, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body))),

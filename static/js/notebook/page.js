@@ -151,4 +151,4 @@ list.addEventListener("keydown", (event) => {
 if (notebook.cells.length === 0) notebook.cells.push(blank("code"));
 list.append(...notebook.cells.map(draw));
 showWidgets();
-notebook.cells.forEach(follow);
+for (const cell of notebook.cells) follow(cell, false);
