@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [runtimes, screenshots]
+  build-tags: [kube, runtimes, screenshots]
 
 linters:
   default: standard
@@ -78,6 +78,7 @@ linters:
         providers:
           files: ["$all", "!$test", "!**/cmd/**", "!**/provisioner/rig/**"]
           deny:
+            - { pkg: stoker/provisioner/node/kube, desc: only cmd picks a provider }
             - { pkg: stoker/provisioner/node/local, desc: only cmd picks a provider }
         simulation:
           files: ["$all", "!$test", "!**/provisioner/rig/**"]

@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build test test-runtimes lint bench generate js-libraries lock screenshots e2e-setup
+.PHONY: run build test test-kube test-runtimes lint bench generate js-libraries lock screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -16,6 +16,9 @@ build: ## Write bin/stoker
 
 test: e2e-setup ## Run every test. The packages go one at a time, since real Spark wants the cores
 	go test -p 1 -timeout 30m ./...
+
+test-kube: e2e-setup ## Try the chart and real Spark in pods, in a new namespace of KUBECONFIG's cluster
+	go test ./e2e -tags kube -run Kubernetes -count 1 -timeout 20m -v
 
 test-runtimes: e2e-setup ## Try Spark 4.0 and the ML runtime, which take 10 GB
 	bin/stoker runtime install 17.3.x-photon-scala2.13

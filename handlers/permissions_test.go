@@ -53,6 +53,12 @@ func rows() []row {
 		{admin, "GET /policies/{policy}/edit"}, {admin, "POST /policies/{policy}/edit action=save&name=new"},
 		{admin, "POST /policies/{policy}/pin"}, {admin, "POST /policies/{policy}/unpin"}, {admin, "POST /policies/{policy}/delete"},
 
+		{stranger, "GET /usage"}, {stranger, "GET /usage/export"}, {stranger, "GET /api/stoker/usage"},
+		{stranger, "GET /sizing?files=9&task_seconds=1"}, {stranger, "GET /api/stoker/sizing?files=9&task_seconds=1"},
+		{attacher, "GET /clusters/{cluster}/advice"}, {attacher, "WS /clusters/{cluster}/advice"}, {attacher, "GET /api/stoker/clusters/advice?cluster_id={cluster}"},
+		{stranger, "GET /quotas"}, {stranger, "WS /quotas"}, {admin, "GET /quotas/edit"}, {admin, "POST /quotas/edit holder=user:victim&cores=1"},
+		{stranger, "GET /api/stoker/quotas"}, {admin, `POST /api/stoker/quotas/set {"limits": {"cores": 1}}`},
+
 		{stranger, "GET /pools"}, {stranger, "WS /pools"}, {manager, "POST /pools/starter"}, {manager, "GET /pools/new?clone={pool}"},
 		{manager, "POST /pools/new instance_pool_name=new"}, {manager, "GET /pools/{pool}/edit"}, {manager, "POST /pools/{pool}/edit instance_pool_name=new"},
 		{admin, "POST /pools/{pool}/pin"}, {admin, "POST /pools/{pool}/unpin"}, {manager, "POST /pools/{pool}/delete"},
@@ -228,7 +234,7 @@ func checkRows(t *testing.T, rows []row, fresh func(*testing.T) *fixture) {
 func TestEveryRouteHasARow(t *testing.T) {
 	f := newFixture(t)
 	covered := map[string]bool{}
-	for _, route := range signInRoutes {
+	for _, route := range append(signInRoutes, measureRoute) {
 		covered[route] = true
 	}
 	for _, r := range append(rows(), workRows()...) {

@@ -14,11 +14,13 @@ import (
 
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/internal/usage"
 	"stoker/provisioner/audit"
 	"stoker/provisioner/blobs"
 	"stoker/provisioner/catalog"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/contexts"
+	"stoker/provisioner/cost"
 	"stoker/provisioner/identity"
 	"stoker/provisioner/jobs"
 	"stoker/provisioner/logs"
@@ -28,6 +30,7 @@ import (
 	"stoker/provisioner/plan"
 	"stoker/provisioner/policies"
 	"stoker/provisioner/pools"
+	"stoker/provisioner/quotas"
 	"stoker/provisioner/reconcile"
 	"stoker/provisioner/scripts"
 	"stoker/provisioner/secrets"
@@ -65,6 +68,8 @@ type Options struct {
 	Limits          plan.Limits
 	EventsKept      time.Duration // also how long earlier runs and their logs are
 	AuditKept       time.Duration
+	UsageKept       time.Duration
+	Prices          usage.Prices
 	Identity        identity.Settings
 	SecretsKeyFile  string // in the data directory unless set
 }
@@ -85,6 +90,8 @@ type Service struct {
 	Workspace   *workspace.Service
 	Scripts     *scripts.Service
 	Runtimes    *catalog.Service
+	Quotas      *quotas.Service
+	Cost        *cost.Service
 	Reconciler  *reconcile.Reconciler
 	Store       *store.Store
 
@@ -115,7 +122,7 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	offered := compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations)}
+	offered := compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations), HasSpot: o.Provider.Capacity().HasSpot}
 	archive := &logs.Archive{Dir: filepath.Join(o.DataDir, "logs"), Limits: logs.DefaultLimits()}
 	s.Audit = &audit.Log{Store: s.Store}
 	s.Permissions = &permissions.Service{Log: s.Audit}
@@ -124,14 +131,21 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 	s.Scripts = &scripts.Service{Log: s.Audit, Blobs: s.blobs}
 	s.Runtimes = &catalog.Service{Log: s.Audit, Catalog: offered, Installer: o.Runtimes}
 	s.courier = &logs.Courier{Store: s.Store, Archive: archive, Destinations: o.LogDestinations}
+	watchedUntil, err := store.Get(ctx, s.Store, (*store.Tx).LastHeartbeat)
+	if err != nil {
+		return err
+	}
 	s.Reconciler = &reconcile.Reconciler{
 		Store: s.Store, Provider: o.Provider, Agents: o.Agents, Runtimes: o.Runtimes, Limits: o.Limits,
 		StartedAt: time.Now(), Reveal: vault.Reveal, Standing: clusters.Standing, Purge: s.purge,
+		Metering: plan.Metering{Prices: o.Prices, Catalog: offered, WatchedUntil: watchedUntil},
 	}
 	s.Clusters = &clusters.Service{
 		Log: s.Audit, Vault: vault, Catalog: offered, Settings: o.Clusters, IdleEngine: o.Limits.IdleEngine, Capacity: o.Provider.Capacity(), Agents: o.Agents,
 		Archive: archive, Recorder: metrics.NewRecorder(s.metrics), Wake: s.Reconciler.Wake,
 	}
+	s.Quotas = &quotas.Service{Log: s.Audit, WakeAll: s.Reconciler.WakeAll}
+	s.Cost = &cost.Service{Store: s.Store, Clusters: s.Clusters, Quotas: s.Quotas, Prices: o.Prices}
 	s.Jobs, s.Runner = &jobs.Service{Log: s.Audit, Clusters: s.Clusters}, &jobs.Runner{Store: s.Store, Clusters: s.Clusters, StartedAt: time.Now()}
 	s.Contexts = &contexts.Service{Log: s.Audit, Clusters: s.Clusters, Kernels: o.Agents}
 	s.Warehouses = &warehouses.Service{Log: s.Audit, Clusters: s.Clusters, Blobs: s.blobs}
@@ -225,7 +239,7 @@ func (s *Service) keepHouse(ctx context.Context) error {
 			before := tx.Now.Add(-s.options.EventsKept)
 			return errors.Join(tx.ForgetEvents(before), tx.ForgetEngines(before), tx.ForgetRuns(before), tx.ForgetKernels(), jobs.Realign(tx),
 				tx.ForgetStatements(before, tx.Now.Add(-warehouses.ResultsKept)), tx.ForgetExpiredCredentials(),
-				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)), tx.ForgetBundles(tx.Now.Add(-bundlesKept)))
+				tx.ForgetAuditEntries(tx.Now.Add(-s.options.AuditKept)), tx.ForgetBundles(tx.Now.Add(-bundlesKept)), tx.ForgetUsage(tx.Now.Add(-s.options.UsageKept)))
 		})
 		needed, neededErr := store.Get(ctx, s.Store, (*store.Tx).Digests)
 		if err = errors.Join(err, neededErr); neededErr == nil {

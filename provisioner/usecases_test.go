@@ -25,7 +25,8 @@ var (
 	// openToAll are for any signed-in user, and narrow what they return instead.
 	openToAll = strings.Fields(`Clusters.List Clusters.Room Identity.CreateToken Identity.Directory Identity.Principals Policies.List Pools.List
 		Runtimes.List Secrets.CreateScope Secrets.Scopes Workspace.Home Workspace.Libraries
-		Contexts.OfNotebook Jobs.Create Jobs.List Jobs.Runs Jobs.Submit Warehouses.Create Warehouses.History Warehouses.List`)
+		Contexts.OfNotebook Jobs.Create Jobs.List Jobs.Runs Jobs.Submit Warehouses.Create Warehouses.History Warehouses.List
+		Cost.Size Cost.Report Quotas.List Quotas.Own`)
 )
 
 // TestEveryUseCaseChecksItsActor calls each one, on an object that exists, as somebody with no right to it.
@@ -46,6 +47,7 @@ func TestEveryUseCaseChecksItsActor(t *testing.T) {
 		"Clusters": {r.Clusters, cluster.ID}, "Permissions": {r.Permissions, cluster.ID}, "Policies": {r.Policies, policy.ID},
 		"Pools": {r.Pools, r.Pool(`{"instance_pool_name": "pool"}`)}, "Secrets": {r.Secrets, "scope"}, "Identity": {r.Identity, "admin"}, "Audit": {r.Audit, ""},
 		"Workspace": {r.Workspace, "/Users/admin/file"}, "Scripts": {r.Scripts, ""}, "Runtimes": {r.Runtimes, compute.DefaultRuntime},
+		"Cost": {r.Cost, cluster.ID}, "Quotas": {r.Quotas, ""},
 		"Jobs": {r.Jobs, work.Job}, "Contexts": {r.Contexts, work.Context}, "Warehouses": {r.Warehouses, work.Warehouse},
 	} {
 		for method, call := range reflect.ValueOf(subject.service).Methods() {

@@ -70,26 +70,6 @@ func (tx *Tx) UnsettledClusters() ([]string, error) {
 
 const activeCluster = "state IN ('PENDING', 'RUNNING', 'RESIZING', 'RESTARTING') AND source != 'POOL'"
 
-// ReservedMB returns the memory that active clusters, but for one, hold or are about to. Standbys give
-// way to clusters, so they are not counted.
-func (tx *Tx) ReservedMB(exceptClusterID string) (int, error) {
-	return tx.reserved("memory_mb", exceptClusterID)
-}
-
-// ReservedGPUs is ReservedMB for GPUs.
-func (tx *Tx) ReservedGPUs(exceptClusterID string) (int, error) {
-	return tx.reserved("gpus", exceptClusterID)
-}
-
-// reserved adds up a column that clusters and node types both have.
-func (tx *Tx) reserved(amount, exceptClusterID string) (int, error) {
-	return scalar[int](tx, `
-		SELECT coalesce(sum(max(`+amount+`, (
-			SELECT coalesce(sum(type ->> '`+amount+`'), 0) FROM engines JOIN nodes ON nodes.engine_id = engines.id
-			WHERE start_id = clusters.engine_id AND phase != 'gone' AND role != 'installer'))), 0)
-		FROM clusters WHERE `+activeCluster+` AND id != ?`, exceptClusterID)
-}
-
 // WorkingCores returns the cores of the clusters that are starting, busy, or were given work since a time.
 func (tx *Tx) WorkingCores(since time.Time) (int, error) {
 	return scalar[int](tx, `

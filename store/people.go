@@ -70,6 +70,9 @@ func (tx *Tx) Principals(f access.PrincipalFilter) ([]access.Principal, int, err
 // above selects a principal and every group that it is in, however indirectly.
 const above = `(WITH RECURSIVE above (id) AS (SELECT ? UNION SELECT group_id FROM memberships JOIN above ON member_id = above.id) SELECT id FROM above)`
 
+// below selects a principal and all its members, however indirect.
+const below = `(WITH RECURSIVE below (id) AS (SELECT ? UNION SELECT member_id FROM memberships JOIN below ON group_id = below.id) SELECT id FROM below)`
+
 // Actor returns a principal with all that decides what it may do. An inactive one is not found.
 func (tx *Tx) Actor(id int64) (actor access.Actor, err error) {
 	type entitled struct {
@@ -94,9 +97,7 @@ func (tx *Tx) Actor(id int64) (actor access.Actor, err error) {
 
 // FirstAdmin returns the id of the active admin who has been a user longest.
 func (tx *Tx) FirstAdmin() (int64, error) {
-	return scalar[int64](tx, `
-		WITH RECURSIVE below (id) AS (SELECT ? UNION SELECT member_id FROM memberships JOIN below ON group_id = below.id)
-		SELECT id FROM principals WHERE id IN below AND kind = 'user' AND active AND NOT deleted ORDER BY id LIMIT 1`, access.AdminsID)
+	return scalar[int64](tx, `SELECT id FROM principals WHERE id IN `+below+` AND kind = 'user' AND active AND NOT deleted ORDER BY id LIMIT 1`, access.AdminsID)
 }
 
 // SavePrincipal stores a principal with its memberships, and gives a new one its id.

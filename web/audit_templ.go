@@ -17,7 +17,7 @@ import (
 	"stoker/web/form"
 )
 
-var auditSubjects = []string{"cluster", "pool", "policy", "job", "warehouse", "context", "permissions", "secret", "file", "init-script", "runtime", "people", "token", "session", "audit"}
+var auditSubjects = []string{"cluster", "pool", "policy", "quota", "job", "warehouse", "context", "permissions", "secret", "file", "init-script", "runtime", "people", "token", "session", "audit"}
 
 // AuditLog shows a page of entries, and is given one more than it shows if there are older ones.
 func AuditLog(f Frame, query form.Query, entries []access.Entry) templ.Component {

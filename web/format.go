@@ -63,7 +63,12 @@ func decimal(value float64) string {
 	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".")
 }
 
-func money(value float64) string { return fmt.Sprintf("$%.2f", value) }
+func money(value float64) string {
+	if value > 0 && value < 0.01 {
+		return fmt.Sprintf("$%.4f", value)
+	}
+	return fmt.Sprintf("$%.2f", value)
+}
 
 func seconds(d time.Duration) string {
 	if d >= 100*time.Second {

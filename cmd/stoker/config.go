@@ -16,9 +16,11 @@ import (
 	"stoker/handlers/auth"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/internal/usage"
 	"stoker/provisioner"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/identity"
+	"stoker/provisioner/node/kube"
 	"stoker/provisioner/node/local"
 	"stoker/provisioner/plan"
 	"stoker/provisioner/runtimes"
@@ -43,6 +45,7 @@ type config struct {
 	Runtimes             []runtimes.Custom `yaml:"runtimes"`
 	compute.Repositories `yaml:",inline"`
 
+	Kubernetes        *kube.Settings      `yaml:"kubernetes"`
 	Sandbox           bool                `yaml:"sandbox"`
 	MemoryMB          int                 `yaml:"memory_mb"`
 	GPUs              []string            `yaml:"gpus"`
@@ -64,6 +67,9 @@ type config struct {
 	SecretsKeyFile  string        `yaml:"secrets_key_file"`
 	AuditDays       int           `yaml:"audit_days"`
 
+	usage.Prices `yaml:",inline"`
+	UsageDays    int `yaml:"usage_days"`
+
 	path string
 }
 
@@ -83,9 +89,9 @@ func defaultConfig() config {
 		DataDir:  filepath.Join(cmp.Or(os.Getenv("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "stoker"),
 		CacheDir: filepath.Join(cache, "stoker"),
 		Sandbox:  runtime.GOOS == "linux", NodeTypes: compute.BuiltinNodeTypes(), StartTimeout: plan.DefaultLimits().Start,
-		GPUs: local.HostGPUs(), Repositories: runtimes.DefaultRepositories(), InitScriptTimeout: plan.DefaultLimits().Script,
+		Repositories: runtimes.DefaultRepositories(), InitScriptTimeout: plan.DefaultLimits().Script,
 		MaxPinned: settings.MaxPinned, ListedDays: int(settings.ListedFor / day), ListedClusters: settings.ListedClusters,
-		ListedJobClusters: settings.ListedJobs, HistoryDays: 60, AuditDays: 365,
+		ListedJobClusters: settings.ListedJobs, HistoryDays: 60, AuditDays: 365, UsageDays: 730,
 		IdleEngineTimeout: plan.DefaultLimits().IdleEngine, SessionLifetime: identity.DefaultSettings().SessionLifetime,
 	}
 }
@@ -128,6 +134,7 @@ func (c *config) validate() fault.Problems {
 		problems.Add("serverless.policy", "is required: it says who gets serverless compute, and how much")
 	}
 	c.validateOIDC(&problems)
+	c.validateKubernetes(&problems)
 	for name, value := range map[string]time.Duration{
 		"start_timeout": c.StartTimeout, "init_script_timeout": c.InitScriptTimeout,
 		"idle_engine_timeout": c.IdleEngineTimeout, "session_lifetime": c.SessionLifetime,
@@ -136,7 +143,7 @@ func (c *config) validate() fault.Problems {
 			problems.Add(name, "must be a duration such as 10m or 12h")
 		}
 	}
-	for name, value := range map[string]int{"history_days": c.HistoryDays, "audit_days": c.AuditDays} {
+	for name, value := range map[string]int{"history_days": c.HistoryDays, "audit_days": c.AuditDays, "usage_days": c.UsageDays} {
 		if value < 1 || value > 36500 {
 			problems.Add(name, "must be from 1 to 36500")
 		}
@@ -147,6 +154,11 @@ func (c *config) validate() fault.Problems {
 	} {
 		if value < 0 {
 			problems.Add(name, "cannot be negative")
+		}
+	}
+	for name, price := range map[string]float64{"dbu_price": c.DBU, "management_fee": c.ManagementFee} {
+		if !compute.IsPrice(price) {
+			problems.Add(name, "must be a number, and not negative")
 		}
 	}
 	for i, destination := range c.LogDestinations {
@@ -175,6 +187,21 @@ func (c *config) unfitToMount(named local.HostPath) string {
 	return ""
 }
 
+func (c *config) validateKubernetes(problems *fault.Problems) {
+	if c.Kubernetes == nil {
+		return
+	}
+	*problems = append(*problems, c.Kubernetes.Validate(compute.Catalog{NodeTypes: c.NodeTypes})...)
+	if c.StorageDir == "" {
+		problems.Add("storage_dir", "is required on Kubernetes: it is where this server has the volume kubernetes.storage")
+	}
+	for name, set := range map[string]bool{"host_paths": c.HostPaths != nil, "gpus": c.GPUs != nil, "sandbox": !c.Sandbox} {
+		if set {
+			problems.Add(name, "is for nodes on this host, and these are pods; see docs/kubernetes.md")
+		}
+	}
+}
+
 func (c *config) validateOIDC(problems *fault.Problems) {
 	if c.OIDC == nil {
 		return
@@ -199,6 +226,7 @@ func (c *config) serviceOptions() provisioner.Options {
 	o := provisioner.Options{
 		DataDir: c.DataDir, SecretsKeyFile: c.SecretsKeyFile, NodeTypes: c.NodeTypes, LogDestinations: c.LogDestinations,
 		Limits: plan.DefaultLimits(), EventsKept: time.Duration(c.HistoryDays) * day, AuditKept: time.Duration(c.AuditDays) * day,
+		UsageKept: time.Duration(c.UsageDays) * day, Prices: c.Prices,
 		Identity: identity.Settings{SessionLifetime: c.SessionLifetime, OneUser: !c.Sandbox},
 		Clusters: clusters.Settings{
 			MaxPinned: c.MaxPinned, ListedFor: time.Duration(c.ListedDays) * day, ListedClusters: c.ListedClusters, ListedJobs: c.ListedJobClusters,

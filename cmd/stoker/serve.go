@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/shirou/gopsutil/v4/mem"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -24,7 +22,6 @@ import (
 	"stoker/internal/compute"
 	"stoker/provisioner"
 	"stoker/provisioner/node"
-	"stoker/provisioner/node/local"
 	"stoker/provisioner/runtimes"
 )
 
@@ -53,11 +50,7 @@ func serve(ctx context.Context, c config, out io.Writer) error {
 		return err
 	}
 	defer listener.Close()
-	provider, err := openProvider(ctx, c)
-	if err != nil {
-		return err
-	}
-	socket, err := provider.Listen(ctx)
+	provider, socket, listener, err := openProvider(ctx, c, listener)
 	if err != nil {
 		return err
 	}
@@ -105,28 +98,6 @@ func claimDataDir(dir string) (unlock func(), err error) {
 		return nil, fmt.Errorf("another Stoker is serving %s", dir)
 	}
 	return func() { lock.Close() }, nil
-}
-
-func openProvider(ctx context.Context, c config) (*local.Provider, error) {
-	executable, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	if c.MemoryMB == 0 {
-		host, err := mem.VirtualMemoryWithContext(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("read the size of the host's memory (or set memory_mb): %w", err)
-		}
-		c.MemoryMB = int(host.Total>>20) * 7 / 8
-	}
-	if !c.Sandbox {
-		c.GPUs = nil // only the sandbox keeps a node to its own
-	}
-	return local.Open(ctx, local.Options{
-		Dir: filepath.Join(c.DataDir, "local"), Executable: executable, MemoryMB: c.MemoryMB, GPUs: c.GPUs, Sandbox: c.Sandbox,
-		StorageDir: cmp.Or(c.StorageDir, filepath.Join(c.DataDir, "storage")), HostPaths: c.HostPaths,
-		Hidden: []string{c.DataDir, c.TLSKey, c.SecretsKeyFile, c.path},
-	})
 }
 
 func listen(ctx context.Context, c config) (*http.Server, net.Listener, error) {

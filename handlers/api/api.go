@@ -67,6 +67,7 @@ func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
 	root.GET("/stoker/runtimes", a.inspectRuntimes)
 	root.POST("/stoker/runtimes/install", onObject("key", a.Runtimes.Install))
 	root.GET("/stoker/audit", a.listAudit)
+	a.costRoutes(root, "/stoker/")
 	a.observationRoutes(root, "/stoker/clusters/")
 }
 

@@ -60,6 +60,7 @@ func Register(e *echo.Echo, options Options) {
 	g.POST("/clusters/:id/libraries", h.installLibrary)
 	g.POST("/clusters/:id/libraries/uninstall", h.uninstallLibrary)
 	g.GET("/clusters/:id/notebooks", h.live(h.attachedNotebooks, nil))
+	g.GET("/clusters/:id/advice", h.live(h.advice, nil))
 	g.GET("/clusters/:id/runs", h.live(h.runs, nil))
 	g.GET("/clusters/:id/events", h.live(h.events, nil))
 	g.GET("/clusters/:id/edit", h.editCluster)
@@ -172,6 +173,13 @@ func Register(e *echo.Echo, options Options) {
 	g.POST("/people/:id", h.personPage) // makes a token
 	g.POST("/people/:id/change", h.changePerson)
 	g.POST("/people/:id/delete", h.deletePerson)
+
+	g.GET("/usage", h.usagePage)
+	g.GET("/usage/export", h.exportUsage)
+	g.GET("/sizing", h.sizing)
+	g.GET("/quotas", h.live(h.quotaList, nil))
+	g.GET("/quotas/edit", h.openQuotaForm)
+	g.POST("/quotas/edit", h.setQuota)
 
 	g.GET("/audit", h.live(h.auditLog, nil))
 	g.GET("/audit/export", h.exportAudit)

@@ -70,6 +70,9 @@ func (h console) newCluster(c echo.Context) error {
 		}
 	}
 	spec = e.RulesOf(spec.PolicyID).Prefill(e.Subject(spec))
+	if c.QueryParam("node_type") != "" {
+		spec = query(c).Advised(spec)
+	}
 	if id := c.QueryParam("clone"); id != "" {
 		source, err := h.Clusters.Get(c.Request().Context(), auth.Actor(c), id)
 		if err != nil {

@@ -25,6 +25,7 @@ type Blueprint struct {
 	Env         Settings     `json:"env,omitempty"`
 	InitScripts []InitScript `json:"init_scripts,omitempty"`
 	Job         bool         `json:"job,omitempty"`
+	SQL         bool         `json:"sql,omitempty"` // it is a warehouse's
 	// Plain makes it one idle node of a pool, which runs no Spark.
 	Plain bool `json:"plain,omitempty"`
 }
@@ -87,7 +88,11 @@ type Capacity struct {
 	MemoryMB, GPUs int
 	// SharedCores are those that nodes compete for. It is 0 where each node has its own.
 	SharedCores int
+	HasSpot     bool
 }
+
+// Unlimited is the capacity of a provider that gets more machines as it needs them.
+const Unlimited = 1 << 30
 
 // Footprint is what a cluster takes and costs.
 type Footprint struct {
@@ -95,14 +100,15 @@ type Footprint struct {
 	DBUPerHour, PricePerHour     float64
 }
 
-// These multiply the DBUs of a cluster that runs Comet, and of a job cluster.
+// These multiply the DBUs of a cluster that runs Comet, of a job cluster and of a warehouse.
 const (
 	CometRate = 2
 	JobRate   = 0.5
+	SQLRate   = 0.75
 )
 
-// Footprint adds up so many drivers and workers. Only a shared cluster has more than one driver.
-func (b Blueprint) Footprint(drivers, workers int) Footprint {
+// Rate returns what its node types' DBUs are multiplied by.
+func (b Blueprint) Rate() float64 {
 	rate := 1.0
 	if b.Comet {
 		rate *= CometRate
@@ -110,12 +116,20 @@ func (b Blueprint) Footprint(drivers, workers int) Footprint {
 	if b.Job {
 		rate *= JobRate
 	}
+	if b.SQL {
+		rate *= SQLRate
+	}
+	return rate
+}
+
+// Footprint adds up so many drivers and workers. Only a shared cluster has more than one driver.
+func (b Blueprint) Footprint(drivers, workers int) Footprint {
 	return Footprint{
 		GPUs:         drivers*b.Driver.GPUs + workers*b.Worker.GPUs,
 		Nodes:        drivers + workers,
 		Cores:        drivers*b.Driver.Cores + workers*b.Worker.Cores,
 		MemoryMB:     drivers*b.Driver.MemoryMB + workers*b.Worker.MemoryMB,
-		DBUPerHour:   rate * (float64(drivers)*b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour),
+		DBUPerHour:   b.Rate() * (float64(drivers)*b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour),
 		PricePerHour: float64(drivers)*b.Driver.PricePerHour + float64(workers)*b.Worker.PricePerHour,
 	}
 }

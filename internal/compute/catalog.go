@@ -14,6 +14,7 @@ type Catalog struct {
 	Runtimes        []Runtime  // the first is the default
 	LogDestinations []string   // the directories and s3:// prefixes that logs may be delivered under
 	ForJobs         bool       // its blueprints are of job clusters
+	HasSpot         bool       // the provider has spot machines for workers
 }
 
 // NodeType is a size of node, with its hourly rates.
@@ -36,6 +37,9 @@ func (t NodeType) Size() string {
 	}
 	return size
 }
+
+// TaskRoomMB returns the memory that tasks can count on, beside Spark's own.
+func (t NodeType) TaskRoomMB() int { return defaultHeapMB(t) }
 
 // NodeType finds a node type by id. The empty id is the default type.
 func (c Catalog) NodeType(id string) (NodeType, bool) {
@@ -87,6 +91,9 @@ func BuiltinNodeTypes() []NodeType {
 // smallestNodeMB leaves a JVM the least heap that Spark starts in.
 const smallestNodeMB = 1536
 
+// IsPrice rules out what is negative, infinite or no number, all of which YAML can spell.
+func IsPrice(amount float64) bool { return amount >= 0 && amount < 1e12 }
+
 // ValidateNodeTypes checks a catalogue that an admin wrote.
 func ValidateNodeTypes(types []NodeType) (problems fault.Problems) {
 	if len(types) == 0 {
@@ -103,7 +110,7 @@ func ValidateNodeTypes(types []NodeType) (problems fault.Problems) {
 		if t.MemoryMB < smallestNodeMB {
 			problems.Add(field+"memory_mb", "must be at least %d", smallestNodeMB)
 		}
-		if t.DiskGB < 0 || t.GPUs < 0 || t.DBUPerHour < 0 || t.PricePerHour < 0 {
+		if t.DiskGB < 0 || t.GPUs < 0 || !IsPrice(t.DBUPerHour) || !IsPrice(t.PricePerHour) {
 			problems.Add(field[:len(field)-1], "disk_gb, gpus, dbu_per_hour and price_per_hour cannot be negative")
 		}
 	}

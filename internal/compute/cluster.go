@@ -115,6 +115,20 @@ func (c Cluster) DefaultTags() Settings {
 	return tags
 }
 
+// The tags that a run gives its job clusters.
+const (
+	JobIDTag   = "JobId"
+	RunNameTag = "RunName"
+)
+
+// Tags returns all of its tags. A standby has only its pool's.
+func (c Cluster) Tags() Settings {
+	if c.Source == FromPool {
+		return c.Pool.Tags.Under(Settings{"Vendor": "Stoker"})
+	}
+	return c.Spec.CustomTags.Under(c.DefaultTags())
+}
+
 // Terminate begins the cluster's end, and returns the event that records it.
 func (c *Cluster) Terminate(reason Termination, user string, now time.Time) Event {
 	c.State, c.StateMessage, c.Termination = Terminating, reason.Message, &reason

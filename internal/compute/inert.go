@@ -37,17 +37,26 @@ func (c Catalog) NoEffect(s Spec) (notes fault.Problems) {
 	}
 	note("spark_conf", s.SparkConf, inertSetting)
 	note("spark_env_vars", s.SparkEnvVars, inertVariable)
-	return append(notes, slices.DeleteFunc(s.Other.noEffect(), func(note fault.Problem) bool {
-		return note.Field == workloadType && (!s.Serves(JobsClient) || !s.Serves(NotebooksClient))
-	})...)
+	spot, _ := s.Spot()
+	for _, unused := range s.Other.noEffect() {
+		if c.HasSpot && spot != OnDemand && unused.Message == notCloud {
+			unused.Message = "Only its availability and first_on_demand are used."
+		}
+		if unused.Field != workloadType || s.Serves(JobsClient) && s.Serves(NotebooksClient) {
+			notes = append(notes, unused)
+		}
+	}
+	return notes
 }
+
+const notCloud = "Nodes are not cloud machines."
 
 func (f Fields) noEffect() (notes fault.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		switch {
 		case IsEmpty(f[name]):
 		case strings.HasSuffix(name, "_attributes"):
-			notes.Add(name, "Nodes are not cloud machines.")
+			notes.Add(name, notCloud)
 		default:
 			notes.Add(name, "Stoker does not use this field.")
 		}

@@ -15,6 +15,8 @@ const (
 	Inactivity          TerminationCode = "INACTIVITY"
 	RuntimeUnavailable  TerminationCode = "INVALID_SPARK_IMAGE"
 	LaunchFailure       TerminationCode = "CONTAINER_LAUNCH_FAILURE"
+	ImagePullFailure    TerminationCode = "DOCKER_IMAGE_PULL_FAILURE"
+	ProviderShutdown    TerminationCode = "CLOUD_PROVIDER_SHUTDOWN"
 	SparkStartupFailure TerminationCode = "SPARK_STARTUP_FAILURE"
 	InitScriptFailure   TerminationCode = "INIT_SCRIPT_FAILURE"
 	GlobalScriptFailure TerminationCode = "GLOBAL_INIT_SCRIPT_FAILURE"

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,7 @@ func Main(ctx context.Context, stdin io.Reader) error {
 	if err := json.NewDecoder(stdin).Decode(&bootstrap); err != nil {
 		return fmt.Errorf("read the bootstrap (stoker serve starts agents; people do not): %w", err)
 	}
+	bootstrap.Address = cmp.Or(bootstrap.Address, os.Getenv(node.AddressVariable))
 	syscall.CloseOnExec(lockDescriptor)
 	yieldToHost()
 	if err := become(bootstrap.Account); err != nil {

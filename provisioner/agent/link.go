@@ -42,7 +42,7 @@ func (l *link) maintain(ctx context.Context) error {
 		return err
 	}
 	for pause := firstRedial; ctx.Err() == nil; pause = min(2*pause, slowestRedial) {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", l.bootstrap.Server)
+		conn, err := l.bootstrap.Dial(ctx)
 		if err == nil {
 			l.serve(ctx, conn)
 		} else if errors.Is(err, fs.ErrNotExist) && isMissing(marker) {

@@ -54,9 +54,16 @@ func (c *change) relaunch(state compute.State) error {
 	return c.launch(state)
 }
 
+// blueprint resolves the cluster's spec, at the rate of what the cluster is for.
+func (c *change) blueprint() compute.Blueprint {
+	blueprint := c.Catalog.Blueprint(c.cluster.Spec)
+	blueprint.SQL = c.cluster.Source == compute.FromSQL
+	return blueprint
+}
+
 // launch points the cluster at a new engine. The reconciler retires the old one, and builds this.
 func (c *change) launch(state compute.State) error {
-	engine := compute.NewEngine(c.cluster.ID, c.Catalog.Blueprint(c.cluster.Spec), c.tx.Now)
+	engine := compute.NewEngine(c.cluster.ID, c.blueprint(), c.tx.Now)
 	software, err := c.nextSoftware(c.tx, c.cluster)
 	if err := cmp.Or(err, c.equip(&engine)); err != nil {
 		return err
@@ -73,7 +80,7 @@ func (c *change) launch(state compute.State) error {
 	c.engines = append(c.engines, engine)
 	cluster := &c.cluster
 	cluster.State, cluster.StateMessage, cluster.Termination = state, "Acquiring nodes", nil
-	cluster.EngineID, cluster.ReadyWorkers, cluster.Footprint = engine.ID, 0, c.Catalog.Footprint(cluster.Spec)
+	cluster.EngineID, cluster.ReadyWorkers, cluster.Footprint = engine.ID, 0, engine.Blueprint.Footprint(1, cluster.Spec.Workers())
 	cluster.StartedAt, cluster.TerminatedAt, cluster.Scaling = c.tx.Now, time.Time{}, compute.Scaling{}
 	return c.admit()
 }
@@ -99,8 +106,14 @@ func (c *change) admit() error {
 	if err := c.admitToPools(); err != nil {
 		return err
 	}
-	room, err := c.room(c.tx, c.cluster.ID)
 	asked := c.cluster.Footprint
+	quotas, err := c.tx.Quotas(c.cluster.CreatorID, c.cluster.ID)
+	if err != nil {
+		return err
+	} else if refusal := quotas.Refusal(asked); refusal != "" {
+		return fault.New(fault.OverLimit, "This cluster %s. Choose fewer or smaller nodes, terminate another cluster, or ask an admin.", refusal)
+	}
+	room, err := c.room(c.tx, c.cluster.ID)
 	if shortage := room.GPUShortage(asked); err == nil && shortage != "" {
 		return fault.New(fault.OverLimit, "%s", shortage)
 	}
@@ -128,10 +141,9 @@ func (r Room) GPUShortage(asked compute.Footprint) string {
 }
 
 func (s *Service) room(tx *store.Tx, forClusterID string) (Room, error) {
-	reserved, err := tx.ReservedMB(forClusterID)
-	gpus, gpusErr := tx.ReservedGPUs(forClusterID)
+	reserved, err := tx.Reserved(forClusterID)
 	all := s.Capacity
-	return Room{FreeMB: max(0, all.MemoryMB-reserved), TotalMB: all.MemoryMB, FreeGPUs: max(0, all.GPUs-gpus), TotalGPUs: all.GPUs}, errors.Join(err, gpusErr)
+	return Room{FreeMB: max(0, all.MemoryMB-reserved.MemoryMB), TotalMB: all.MemoryMB, FreeGPUs: max(0, all.GPUs-reserved.GPUs), TotalGPUs: all.GPUs}, err
 }
 
 // Room returns the memory that is free for a cluster, counting what it holds itself, or with no id for a new one.

@@ -39,7 +39,7 @@ func (c *change) setSpec(draft compute.Draft) error {
 		c.cluster.ActiveAt = c.tx.Now
 	}
 	c.cluster.Spec = spec
-	c.cluster.Footprint = c.Catalog.Blueprint(spec).Footprint(drivers, c.cluster.Workers())
+	c.cluster.Footprint = c.blueprint().Footprint(drivers, c.cluster.Workers())
 	c.cluster.Version++
 
 	for _, violation := range rules.Check(policy.SubjectOf(c.Catalog, c.cluster)) {

@@ -50,6 +50,12 @@ func (t Tasks) jobCluster(draft compute.Draft, libraries []compute.Library) (*ch
 	if err := c.setSpec(draft); err != nil {
 		return c, err
 	}
+	quotas, err := t.Tx.Quotas(t.User.ID, "")
+	if err != nil {
+		return c, err
+	} else if refusal := quotas.Unused().Refusal(c.cluster.Footprint); refusal != "" { // no wait would help
+		return c, fault.New(fault.Invalid, "%s", refusal)
+	}
 	if asked, all := c.cluster.Footprint, service.Capacity; asked.MemoryMB > all.MemoryMB || asked.GPUs > all.GPUs {
 		return c, fault.New(fault.Invalid, "asks for %s and %s, but all clusters together have %s and %s",
 			compute.GiB(asked.MemoryMB), compute.Plural(asked.GPUs, "GPU"), compute.GiB(all.MemoryMB), compute.Plural(all.GPUs, "GPU"))
@@ -65,13 +71,13 @@ func (t Tasks) Check(draft compute.Draft, libraries []compute.Library) error {
 	return err
 }
 
-// Create starts a job cluster. Its name and these tags say whose it is, which no policy is asked about.
-func (t Tasks) Create(draft compute.Draft, libraries []compute.Library, name string, tags compute.Settings) (id string, err error) {
+// Create starts a job cluster. Its name and its run's tags say whose it is, which no policy is asked about. Its own tags outrank its job's.
+func (t Tasks) Create(draft compute.Draft, libraries []compute.Library, name string, ofJob, ofRun compute.Settings) (id string, err error) {
 	c, err := t.jobCluster(draft, libraries)
 	if err != nil {
 		return "", err
 	}
-	c.cluster.Spec.ClusterName, c.cluster.Spec.CustomTags = name, c.cluster.Spec.CustomTags.Under(tags)
+	c.cluster.Spec.ClusterName, c.cluster.Spec.CustomTags = name, ofJob.Under(c.cluster.Spec.CustomTags).Under(ofRun)
 	return c.cluster.ID, c.create(new(audit.Act), true)
 }
 

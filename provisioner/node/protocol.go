@@ -19,9 +19,11 @@ import (
 type Bootstrap struct {
 	NodeID  string `json:"node_id"`
 	Secret  string `json:"secret"`
-	Server  string `json:"server"`   // the socket to dial
-	Address string `json:"address"`  // where this node's ports listen
+	Server  string `json:"server"`   // the socket to dial, or with a ServerKey host:port
+	Address string `json:"address"`  // where this node's ports listen; if empty, AddressVariable says
 	WorkDir string `json:"work_dir"` // its scratch space
+	// ServerKey is the public key of a server across a network.
+	ServerKey []byte `json:"server_key,omitempty"`
 	// SharedDir is the folder that all nodes of the engine see.
 	SharedDir string `json:"shared_dir,omitempty"`
 	// StorageDir is the folder that all clusters see.
@@ -31,6 +33,9 @@ type Bootstrap struct {
 	// Account is the user and group id to take before doing anything else, or 0 to stay as launched.
 	Account int `json:"account,omitempty"`
 }
+
+// AddressVariable is for a provider that learns a node's address only as it starts.
+const AddressVariable = "STOKER_NODE_ADDRESS"
 
 // Purpose says what a stream carries.
 type Purpose string

@@ -4,6 +4,7 @@ package node
 
 import (
 	"context"
+	"time"
 
 	"stoker/internal/compute"
 )
@@ -16,8 +17,10 @@ type Provider interface {
 	Destroy(ctx context.Context, id string) error
 	// List returns this installation's nodes by id. After an error nothing is known.
 	List(ctx context.Context) (map[string]Instance, error)
-	// OnExit sets the function that hears of a node which ended by itself.
-	OnExit(notify func(id string))
+	// OnChange sets the function that hears of a node which ended by itself, or waits for something else than before.
+	OnChange(notify func(id string))
+	// Mark changes what a node is known by outside Stoker. It does not wait, and may have to be repeated.
+	Mark(ctx context.Context, id string, marks Marks)
 	// Capacity returns what all nodes together may have.
 	Capacity() compute.Capacity
 }
@@ -31,13 +34,28 @@ type Request struct {
 	// Storage gives it the common storage, and the host paths that an admin has named.
 	Storage bool
 	Volume  string // names a folder that lasts while any node that shares it does
+	Spot    compute.Spot
+	Marks   Marks
+}
+
+// Marks tell a provider's other tools whose a node is.
+type Marks struct {
+	Tags compute.Settings
+	Idle bool // it is a pool's, so nobody's work is lost with it
 }
 
 // Instance is a node as its provider sees it.
 type Instance struct {
-	Exited bool
-	Output string // the last that an exited node said
+	Waiting string    // why it does not run yet, as a clause
+	Since   time.Time // when it began to run
+	Exited  bool
+	Output  string // the last that an exited node said
+	// Cause is why it exited, if the provider knows. Its message ends a sentence that starts with the node.
+	Cause *compute.Termination
 }
+
+// Running reports whether the node has its machine's time.
+func (i *Instance) Running() bool { return i != nil && !i.Exited && i.Waiting == "" }
 
 // Agents is how the reconciler hears from agents and tells them what to do.
 type Agents interface {

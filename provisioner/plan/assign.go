@@ -5,6 +5,20 @@ import (
 	"stoker/provisioner/node"
 )
 
+// request returns what the provider is told of a node.
+func (p *planner) request(e *Engine, n *compute.Node) node.Request {
+	request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID, Storage: n.Role.InEngine(), Marks: p.Marks}
+	if !n.Role.InEngine() {
+		request.Volume = n.ID
+	}
+	if spot, onDemand := p.Cluster.Spec.Spot(); n.Role == compute.Worker && e.count(func(other *compute.Node) bool {
+		return other.Role.InEngine() && other.Phase.Wanted() && other.Number < n.Number
+	}) >= onDemand {
+		request.Spot = spot
+	}
+	return request
+}
+
 // assignment returns all that a node's agent is told. An installer learns only its recipe, so
 // that what it builds is fit for any other.
 func (p *planner) assignment(e *Engine, n *compute.Node) node.Assignment {

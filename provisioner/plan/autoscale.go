@@ -60,7 +60,7 @@ func (p *planner) need(e *Engine) int {
 	return workers
 }
 
-// scaleUp grows as far as the free memory and the pool allow.
+// scaleUp grows as far as the free memory, the pool and the quotas allow.
 func (p *planner) scaleUp(engines []*Engine, to, tasks int) {
 	c, blueprint := &p.Cluster, engines[0].Blueprint
 	drivers := blueprint.Footprint(len(engines), 0)
@@ -73,13 +73,17 @@ func (p *planner) scaleUp(engines []*Engine, to, tasks int) {
 	} else if limited {
 		fitting = min(fitting, room.ForCluster)
 	}
-	if fitting > c.Workers() {
+	if fitting = min(fitting, p.quotas.Fitting(blueprint.Worker, drivers)); fitting > c.Workers() {
 		p.scaleTo(min(to, fitting), to, compute.Plural(tasks, "task")+" running or pending")
 	} else if !c.Scaling.Stuck {
 		c.Scaling.Stuck = true
+		why := "another worker does not fit in the free memory or GPUs, or in the pool"
+		if refusal := p.quotas.Refusal(blueprint.Footprint(len(engines), c.Workers()+1)); refusal != "" {
+			why = "with another worker the cluster " + refusal
+		}
 		p.record(compute.EventAutoscalingFailed, compute.Details{
 			CurrentWorkers: new(c.Workers()), TargetWorkers: &to,
-			Message: "Tasks are waiting, but another worker does not fit in the free memory or GPUs, or in the pool. The cluster grows once one does.",
+			Message: "Tasks are waiting, but " + why + ". The cluster grows once there is room.",
 		})
 	}
 }

@@ -135,7 +135,7 @@ func (p *planner) stop(n *compute.Node) {
 }
 
 func (p *planner) advanceStop(n *compute.Node) {
-	if n.Phase == compute.Stopping && (!p.alive(n) || p.report(n).Stopped || p.overdue(n.PhaseAt, p.limits.Stop)) {
+	if n.Phase == compute.Stopping && (!p.sighted[n.ID].Instance.Running() || p.report(n).Stopped || p.overdue(n.PhaseAt, p.limits.Stop)) {
 		p.move(n, compute.Doomed)
 	}
 	if n.Phase == compute.Doomed && p.sighted[n.ID].Instance == nil {
@@ -164,19 +164,39 @@ func (p *planner) failure(e *Engine, n *compute.Node) *compute.Termination {
 		return nil
 	case sighting.Instance == nil:
 		return compute.Because(compute.NodeUnreachable, "The %s node no longer exists. Something other than Stoker removed it.", n.Name())
+	case sighting.Instance.Cause != nil:
+		code := sighting.Instance.Cause.Code
+		if code == compute.DriverOutOfMemory && n.Role != compute.Driver {
+			code = compute.NodeUnreachable
+		}
+		return compute.Because(code, "The %s node %s", n.Name(), sighting.Instance.Cause.Message).With(sighting.Instance.Output)
 	case sighting.Instance.Exited && n.JoinedAt.IsZero():
 		return compute.Because(compute.LaunchFailure, "The %s node ended as soon as it was launched.", n.Name()).With(sighting.Instance.Output)
 	case sighting.Instance.Exited:
 		return compute.Because(compute.NodeUnreachable,
 			"The %s node ended unexpectedly: it was killed, or its host restarted.", n.Name()).With(sighting.Instance.Output)
-	case !sighting.Connected && p.passed(p.now.Add(p.limits.Silence-sighting.Silence)):
+	case !sighting.Connected && !n.JoinedAt.IsZero() && p.passed(p.now.Add(p.limits.Silence-sighting.Silence)):
 		return compute.Because(compute.CommunicationLost,
 			"The %s node has been silent for %s. Its host may be overloaded.", n.Name(), compute.Period(p.limits.Silence))
+	case sighting.Instance.Waiting != "" && p.overdue(n.CreatedAt, p.startLimit(e)):
+		return compute.Because(compute.StartTimeout, "The %s node did not start within %s: %s.", n.Name(), compute.Period(p.startLimit(e)), sighting.Instance.Waiting)
 	case n.Phase == compute.Launched && p.overdue(n.CreatedAt, p.startLimit(e)):
 		return compute.Because(compute.StartTimeout, "The %s node was not ready within %s: %s. Its logs show how far it got.",
 			n.Name(), compute.Period(p.startLimit(e)), stuckAt(n))
 	}
 	return nil
+}
+
+// heldUp says what the provider is waiting for before it runs one of these engines' nodes, or returns "".
+func (p *planner) heldUp(engines []*Engine) string {
+	for _, e := range engines {
+		for n := range e.nodes() {
+			if instance := p.sighted[n.ID].Instance; instance != nil && instance.Waiting != "" && n.Phase.Wanted() {
+				return "Waiting for the " + n.Name() + " node: " + instance.Waiting
+			}
+		}
+	}
+	return ""
 }
 
 func stuckAt(n *compute.Node) string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"stoker/internal/compute"
+	"stoker/internal/usage"
 	"stoker/provisioner/node"
 )
 
@@ -45,12 +46,14 @@ type Snapshot struct {
 	Since      time.Time // when this server started
 	Limits     Limits
 	Free       compute.Capacity    // the provider's, less what other clusters hold
+	Quotas     compute.Quotas      // its creator's, with what other clusters use
 	Pools      map[string]PoolRoom // the cluster's, by id
 	Installers int                 // the installer nodes of all clusters
 	Crowded    bool                // users' work wants the cores that this standby would start on
 	Cluster    compute.Cluster
 	Engines    []Engine // those that have nodes, or may need some
 	Sighted    map[string]Sighting
+	Metering   Metering
 	// Runtime says how the installation of a runtime stands.
 	Runtime func(compute.Edition) compute.RuntimeStatus
 	// Bundle returns what last came of a recipe, which is zero if nothing has.
@@ -77,6 +80,7 @@ const (
 
 // PoolRoom is how many more nodes a pool allows.
 type PoolRoom struct {
+	Name       string
 	Now        int // beside all that exist, some of which may be on their way out
 	ForCluster int // in all for this cluster, beside those of others
 }
@@ -93,9 +97,11 @@ type Plan struct {
 	Cluster compute.Cluster
 	Engines []Engine // the snapshot's, in the same order; new engines and nodes come last
 	Events  []compute.Event
+	Spans   []usage.Span // that end or begin, in that order for each node
 
 	Launch      []node.Request
 	Destroy     []string
+	Marks       node.Marks // of all its nodes
 	Assignments map[string]node.Assignment
 	Purge       bool      // the cluster is deleted, and nothing of it runs
 	WakeAt      time.Time // the next deadline, or zero
@@ -107,8 +113,10 @@ type planner struct {
 	limits     Limits
 	pools      map[string]PoolRoom
 	free       compute.Capacity
+	quotas     compute.Quotas
 	installers int
 	crowded    bool
+	metering   Metering
 	sighted    map[string]Sighting
 	runtime    func(compute.Edition) compute.RuntimeStatus
 	bundle     func(recipe string) compute.Bundle
@@ -116,7 +124,10 @@ type planner struct {
 
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
-	p := &planner{now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, bundle: s.Bundle, crowded: s.Crowded, installers: s.Installers, pools: maps.Clone(s.Pools), sighted: s.Sighted, runtime: s.Runtime}
+	p := &planner{
+		now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, quotas: s.Quotas, pools: maps.Clone(s.Pools), crowded: s.Crowded,
+		installers: s.Installers, sighted: s.Sighted, metering: s.Metering, runtime: s.Runtime, bundle: s.Bundle,
+	}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}
 	p.Cluster.Software.Libraries = slices.Clone(s.Cluster.Software.Libraries)
 
@@ -133,11 +144,13 @@ func Next(s Snapshot) Plan {
 		p.retireUnwanted()
 	}
 
+	p.Marks = node.Marks{Tags: p.Cluster.Tags(), Idle: p.Cluster.Source == compute.FromPool}
 	for i := range p.Engines {
 		p.followPrograms(&p.Engines[i])
 		p.history(&p.Engines[i])
 		p.act(&p.Engines[i])
 	}
+	p.meter()
 	p.conclude()
 	return p.Plan
 }
@@ -163,11 +176,7 @@ func (p *planner) act(e *Engine) {
 			continue
 		}
 		if n.Phase == compute.Requested {
-			request := node.Request{ID: n.ID, Secret: n.Secret, Type: n.Type, Mounts: e.Runtime.Mounts, Volume: e.ID, Storage: n.Role.InEngine()}
-			if !n.Role.InEngine() {
-				request.Volume = n.ID
-			}
-			p.Launch = append(p.Launch, request)
+			p.Launch = append(p.Launch, p.request(e, n))
 		}
 		p.Assignments[n.ID] = p.assignment(e, n)
 	}

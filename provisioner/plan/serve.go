@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -76,7 +77,7 @@ func (p *planner) begin(e *Engine) bool {
 		}
 	}
 	if e.ID == p.Cluster.EngineID && !p.resolve(e) {
-		p.Cluster.StateMessage = "Resolving libraries"
+		p.Cluster.StateMessage = cmp.Or(p.heldUp([]*Engine{e}), "Resolving libraries")
 		return false
 	}
 	if !p.take(e.Blueprint.DriverPool) {

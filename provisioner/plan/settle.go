@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,6 +73,7 @@ func (p *planner) settle(engines []*Engine) {
 	default:
 		c.StateMessage = p.librariesMissing()
 	}
+	c.StateMessage = cmp.Or(p.heldUp(engines), c.StateMessage)
 	if slices.ContainsFunc(engines, func(e *Engine) bool { return !e.UnresponsiveAt.IsZero() }) {
 		c.StateMessage = "The driver is not responding"
 	}

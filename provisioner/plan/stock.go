@@ -19,13 +19,13 @@ type Restocking struct {
 	Pool   compute.Pool
 	Add    []compute.Standby
 	Drop   []compute.Cluster
-	HeldMB int // by its standbys afterwards
+	Held   compute.Footprint // by its standbys afterwards
 	WakeAt time.Time
 }
 
-// Restock keeps a pool's minimum of idle nodes, within its capacity and the memory that clusters leave.
+// Restock keeps a pool's minimum of idle nodes, within its capacity and the memory and quotas that clusters leave.
 // The newest standby beyond that stays for the idle timeout, unless its memory is owed to other pools' minimums.
-func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, now time.Time) Restocking {
+func Restock(stock compute.Stock, catalog compute.Catalog, quotas compute.Quotas, freeMB, owedMB int, now time.Time) Restocking {
 	r, clock := Restocking{Pool: stock.Pool}, planner{now: now}
 	pool := &r.Pool
 	var standing []compute.Standby
@@ -38,11 +38,13 @@ func Restock(stock compute.Stock, catalog compute.Catalog, freeMB, owedMB int, n
 		}
 	}
 	stock.Pool = *pool
-	room := pool.Room(stock.Used)
+	nodeType, _ := catalog.NodeType(pool.Spec.NodeTypeID)
+	room := min(pool.Room(stock.Used), quotas.Fitting(nodeType, compute.Footprint{}))
 	hold := func(size compute.Footprint) bool {
-		fits := size.Nodes <= room && r.HeldMB+size.MemoryMB <= freeMB
+		fits := r.Held.Nodes+size.Nodes <= room && r.Held.MemoryMB+size.MemoryMB <= freeMB
 		if fits {
-			room, r.HeldMB = room-size.Nodes, r.HeldMB+size.MemoryMB
+			r.Held.Nodes, r.Held.Cores = r.Held.Nodes+size.Nodes, r.Held.Cores+size.Cores
+			r.Held.MemoryMB, r.Held.GPUs = r.Held.MemoryMB+size.MemoryMB, r.Held.GPUs+size.GPUs
 		}
 		return fits
 	}

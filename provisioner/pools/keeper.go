@@ -41,22 +41,24 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 		if err != nil {
 			return err
 		}
-		takenMB, err := tx.ReservedMB("")
-		owedMB := 0
+		reserved, err := tx.Reserved("")
+		takenMB, owedMB, held := reserved.MemoryMB, 0, heldIdle{}
 		for _, p := range all {
 			owedMB += k.minimumMB(p)
 		}
 		for _, p := range all {
 			owedMB -= k.minimumMB(p)
 			stock, stockErr := tx.Stock(p)
-			if err := errors.Join(err, stockErr); err != nil {
+			quotas, quotasErr := tx.Quotas(p.CreatorID, "")
+			if err := errors.Join(err, stockErr, quotasErr); err != nil {
 				return err
 			}
 			if stock.Pattern == nil && strings.EqualFold(p.Spec.Name, k.Serverless) {
 				stock.Pattern = &compute.Spec{NumWorkers: compute.ServerlessWorkers, RuntimeEngine: compute.CometEngine}
 			}
-			next := plan.Restock(stock, k.Catalog, k.MemoryMB-takenMB, owedMB, tx.Now)
-			if takenMB += next.HeldMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {
+			next := plan.Restock(stock, k.Catalog, held.countIn(quotas), k.MemoryMB-takenMB, owedMB, tx.Now)
+			held.add(quotas, next.Held)
+			if takenMB += next.Held.MemoryMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {
 				wakeAt = next.WakeAt
 			}
 			if !reflect.DeepEqual(p, next.Pool) {
@@ -81,6 +83,26 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 		k.Wake(id)
 	}
 	return wakeAt, err
+}
+
+// heldIdle is what the pools that are planned already hold, by a quota's holder. A pool counts as its creator's.
+type heldIdle map[int64][]compute.Footprint
+
+func (h heldIdle) add(quotas compute.Quotas, standbys compute.Footprint) {
+	for _, q := range quotas {
+		h[q.Holder.ID] = append(h[q.Holder.ID], standbys)
+	}
+}
+
+func (h heldIdle) countIn(quotas compute.Quotas) compute.Quotas {
+	for _, q := range quotas {
+		for _, standbys := range h[q.Holder.ID] {
+			for resource, amount := range standbys.Amounts() {
+				q.Used[resource] += amount
+			}
+		}
+	}
+	return quotas
 }
 
 func (k *Keeper) minimumMB(p compute.Pool) int {

@@ -22,7 +22,7 @@ func (r *Reconciler) Wake(clusterID string) { r.queue.wake(clusterID) }
 
 // Run reconciles until the context ends. It leaves every node running.
 func (r *Reconciler) Run(ctx context.Context) error {
-	r.Provider.OnExit(func(nodeID string) {
+	r.Provider.OnChange(func(nodeID string) {
 		if peer, err := r.Identify(ctx, nodeID); err == nil {
 			r.Wake(peer.ClusterID)
 		}
@@ -47,9 +47,12 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return r.Store.Write(context.WithoutCancel(ctx), (*store.Tx).Heartbeat)
 		case <-installing:
 		case <-resync.C:
+			if err := r.Store.Write(ctx, (*store.Tx).Heartbeat); err != nil && ctx.Err() == nil {
+				slog.Error("note that the nodes are watched", "error", err)
+			}
 		}
 	}
 }

@@ -37,6 +37,7 @@ type Reconciler struct {
 	Runtimes  Runtimes
 	Limits    plan.Limits
 	StartedAt time.Time
+	Metering  plan.Metering
 	// Reveal decrypts the secrets that an engine's agents are given.
 	Reveal func([]compute.SealedSecret) (compute.Settings, error)
 	// Standing says what the user who has claimed an engine may do now.
@@ -123,6 +124,9 @@ func save(tx *store.Tx, before plan.Snapshot, next plan.Plan) error {
 	if !reflect.DeepEqual(before.Cluster, next.Cluster) {
 		errs = append(errs, tx.SaveCluster(next.Cluster))
 	}
+	for _, span := range next.Spans {
+		errs = append(errs, tx.SaveSpan(span))
+	}
 	for i, engine := range next.Engines {
 		var was plan.Engine
 		if i < len(before.Engines) {
@@ -155,6 +159,7 @@ func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map
 			if assignment, has := next.Assignments[n.ID]; has {
 				assignment.Revealed = assignment.Blueprint.Named(revealed)
 				r.Agents.Assign(n.ID, assignment)
+				r.Provider.Mark(ctx, n.ID, next.Marks)
 			}
 		}
 	}

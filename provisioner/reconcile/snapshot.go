@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"stoker/internal/compute"
+	"stoker/internal/usage"
 	"stoker/provisioner/plan"
 	"stoker/store"
 )
@@ -18,13 +19,13 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 		return r.Runtimes.Require(edition, cluster.StartedAt)
 	}
 	if cluster.Spec.Autoscale != nil {
-		reserved, err := tx.ReservedMB(clusterID)
-		gpus, gpusErr := tx.ReservedGPUs(clusterID)
-		if err := errors.Join(err, gpusErr); err != nil {
+		reserved, err := tx.Reserved(clusterID)
+		quotas, quotasErr := tx.Quotas(cluster.CreatorID, clusterID)
+		if err := errors.Join(err, quotasErr); err != nil {
 			return s, err
 		}
-		s.Free = r.Provider.Capacity()
-		s.Free.MemoryMB, s.Free.GPUs = s.Free.MemoryMB-reserved, s.Free.GPUs-gpus
+		s.Free, s.Quotas = r.Provider.Capacity(), quotas
+		s.Free.MemoryMB, s.Free.GPUs = s.Free.MemoryMB-reserved.MemoryMB, s.Free.GPUs-reserved.GPUs
 	}
 	if cores := r.Provider.Capacity().SharedCores; cores > 0 && cluster.Source == compute.FromPool && cluster.State.Starting() {
 		working, err := tx.WorkingCores(tx.Now.Add(-plan.WorkLingers))
@@ -67,7 +68,22 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 		}
 		s.Engines = append(s.Engines, e)
 	}
-	return s, nil
+	s.Metering, err = r.metering(tx, s.Engines)
+	return s, err
+}
+
+func (r *Reconciler) metering(tx *store.Tx, engines []plan.Engine) (plan.Metering, error) {
+	var ids []string
+	for n := range liveNodes(engines) {
+		ids = append(ids, n.ID)
+	}
+	metering := r.Metering
+	metering.Open = map[string]usage.Span{}
+	open, err := tx.OpenSpans(ids)
+	for _, span := range open {
+		metering.Open[span.NodeID] = span
+	}
+	return metering, err
 }
 
 // poolRooms says what a cluster's pools allow. One that has been deleted replaces lost nodes, and adds none.
@@ -87,7 +103,7 @@ func poolRooms(tx *store.Tx, cluster compute.Cluster) (map[string]plan.PoolRoom,
 		if err := errors.Join(err, liveErr, reservedErr); err != nil {
 			return nil, err
 		}
-		rooms[id] = plan.PoolRoom{Now: pool.Room(live), ForCluster: pool.Room(reserved)}
+		rooms[id] = plan.PoolRoom{Name: pool.Spec.Name, Now: pool.Room(live), ForCluster: pool.Room(reserved)}
 	}
 	return rooms, nil
 }

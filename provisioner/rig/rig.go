@@ -43,7 +43,7 @@ func Options(dataDir string) (provisioner.Options, *sim.World) {
 	return provisioner.Options{
 		DataDir: dataDir, Provider: world, Agents: world, Runtimes: sim.Runtimes{}, NodeTypes: compute.BuiltinNodeTypes(),
 		Clusters: clusters.DefaultSettings(), Limits: plan.DefaultLimits(), EventsKept: 60 * 24 * time.Hour,
-		AuditKept: 365 * 24 * time.Hour, Identity: identity.DefaultSettings(),
+		AuditKept: 365 * 24 * time.Hour, UsageKept: 365 * 24 * time.Hour, Identity: identity.DefaultSettings(),
 	}, world
 }
 

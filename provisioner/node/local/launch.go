@@ -43,7 +43,7 @@ func (p *Provider) Launch(ctx context.Context, request node.Request) error {
 		if group != 0 {
 			killGroup(group)
 		}
-		return errors.Join(err, removeAll(p.dir(request.ID)))
+		return errors.Join(err, node.RemoveAll(p.dir(request.ID)))
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ type Provider struct {
 
 // process is a launched node.
 type process struct {
-	group  int           // its process group, or 0 if it never got as far as running anything
+	group  int // its process group, or 0 if it never got as far as running anything
+	since  time.Time
 	exited chan struct{} // closed when its lock is free
 }
 
@@ -125,7 +126,7 @@ func (p *Provider) adopt(ctx context.Context, id string) error {
 	group, _ := strconv.Atoi(string(text))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && group <= 1 {
 		// The server died while launching it, so its agent was never told who it is and has left.
-		return removeAll(p.dir(id))
+		return node.RemoveAll(p.dir(id))
 	}
 	if err != nil {
 		return err
@@ -146,6 +147,9 @@ func (p *Provider) track(id string, group int) error {
 		return err
 	}
 	tracked := &process{group: group, exited: make(chan struct{})}
+	if recorded, err := os.Stat(p.dir(id, groupFile)); err == nil {
+		tracked.since = recorded.ModTime()
+	}
 	p.mu.Lock()
 	p.nodes[id] = tracked
 	p.mu.Unlock()
@@ -196,7 +200,7 @@ func (p *Provider) Destroy(ctx context.Context, id string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := errors.Join(removeAll(p.dir(id)), p.sweepVolumes()); err != nil {
+	if err := errors.Join(node.RemoveAll(p.dir(id)), p.sweepVolumes()); err != nil {
 		return err
 	}
 	p.mu.Lock()
@@ -222,24 +226,10 @@ func (p *Provider) sweepVolumes() error {
 	}
 	for _, volume := range volumes {
 		if !used[volume.Name()] {
-			err = errors.Join(err, removeAll(p.volume(volume.Name())))
+			err = errors.Join(err, node.RemoveAll(p.volume(volume.Name())))
 		}
 	}
 	return err
-}
-
-// removeAll removes a folder in which user code may have taken its own permissions away.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) //nolint:gosec // a folder; nothing runs in the node any more
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 // List implements node.Provider.
@@ -248,7 +238,7 @@ func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
 	defer p.mu.Unlock()
 	instances := make(map[string]node.Instance, len(p.nodes))
 	for id, tracked := range p.nodes {
-		instance := node.Instance{Exited: tracked.hasExited()}
+		instance := node.Instance{Since: tracked.since, Exited: tracked.hasExited()}
 		if instance.Exited {
 			instance.Output = node.LastLines(node.ReadEnd(p.dir(id, outputFile)))
 		}
@@ -257,12 +247,15 @@ func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
 	return instances, nil
 }
 
-// OnExit implements node.Provider.
-func (p *Provider) OnExit(notify func(id string)) {
+// OnChange implements node.Provider.
+func (p *Provider) OnChange(notify func(id string)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.onExit = notify
 }
+
+// Mark implements node.Provider. Nothing else on a host reads marks.
+func (*Provider) Mark(context.Context, string, node.Marks) {}
 
 // Capacity implements node.Provider.
 func (p *Provider) Capacity() compute.Capacity {

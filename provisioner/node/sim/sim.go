@@ -5,6 +5,7 @@ package sim
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +19,9 @@ type World struct {
 	nodes    map[string]*Node
 	launches map[string]int
 	notify   func(id string)
+	ended    []lifetime
 
+	capacity compute.Capacity
 	// manual has nodes move only on Step. Otherwise they do at once what they are told.
 	manual bool
 	// around wraps each call to the provider, to fail it before or after it has taken effect.
@@ -27,9 +30,10 @@ type World struct {
 
 // Node is a simulated node.
 type Node struct {
+	node.Instance
+	Request    node.Request // with its latest marks
 	Assignment node.Assignment
 	Report     node.Report
-	Exited     bool
 
 	heard       bool // by the present server
 	silentSince time.Time
@@ -38,6 +42,7 @@ type Node struct {
 // New returns a world with no nodes.
 func New() *World {
 	w := &World{nodes: map[string]*Node{}, launches: map[string]int{}, notify: func(string) {}}
+	w.SetCapacity(compute.Capacity{MemoryMB: 64 << 10, GPUs: 2, SharedCores: 4})
 	w.Intercept(nil)
 	return w
 }
@@ -69,7 +74,7 @@ func (w *World) Launch(_ context.Context, request node.Request) error {
 	return w.around("launch", func() {
 		if w.nodes[request.ID] == nil {
 			w.launches[request.ID]++
-			w.nodes[request.ID] = &Node{Report: node.Report{Address: "sim-" + request.ID}, silentSince: time.Now()}
+			w.nodes[request.ID] = &Node{Instance: node.Instance{Since: time.Now()}, Request: request, Report: node.Report{Address: "sim-" + request.ID}, silentSince: time.Now()}
 		}
 	})
 }
@@ -78,7 +83,10 @@ func (w *World) Launch(_ context.Context, request node.Request) error {
 func (w *World) Destroy(_ context.Context, id string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.around("destroy", func() { delete(w.nodes, id) })
+	return w.around("destroy", func() {
+		w.end(w.nodes[id])
+		delete(w.nodes, id)
+	})
 }
 
 // List implements node.Provider.
@@ -88,22 +96,32 @@ func (w *World) List(context.Context) (map[string]node.Instance, error) {
 	instances := map[string]node.Instance{}
 	err := w.around("list", func() {
 		for id, n := range w.nodes {
-			instances[id] = node.Instance{Exited: n.Exited}
+			instances[id] = n.Instance
 		}
 	})
 	return instances, err
 }
 
-// OnExit implements node.Provider. The function also hears of reports, as the hub's listener would.
-func (w *World) OnExit(notify func(id string)) {
+// OnChange implements node.Provider. The function also hears of reports, as the hub's listener would.
+func (w *World) OnChange(notify func(id string)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.notify = notify
 }
 
 // Capacity implements node.Provider.
-func (*World) Capacity() compute.Capacity {
-	return compute.Capacity{MemoryMB: 64 << 10, GPUs: 2, SharedCores: 4}
+func (w *World) Capacity() compute.Capacity { return w.capacity }
+
+// SetCapacity is for before a server starts.
+func (w *World) SetCapacity(capacity compute.Capacity) { w.capacity = capacity }
+
+// Mark implements node.Provider.
+func (w *World) Mark(_ context.Context, id string, marks node.Marks) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := w.nodes[id]; n != nil {
+		n.Request.Marks = marks
+	}
 }
 
 // Contact implements node.Agents.
@@ -144,7 +162,7 @@ func (*World) AskKernel(context.Context, string, node.KernelRequest) (compute.Co
 
 // step has an agent connect, and do what it has been told.
 func step(n *Node) {
-	if n.Exited {
+	if !n.Running() {
 		return
 	}
 	n.heard = true
@@ -171,7 +189,10 @@ func (w *World) Change(id string, alter func(*Node)) {
 func (w *World) change(id string, alter func(*Node)) {
 	if n := w.nodes[id]; n != nil {
 		before := *n
-		if alter(n); !reflect.DeepEqual(before, *n) {
+		if alter(n); n.Exited {
+			w.end(&before)
+		}
+		if !reflect.DeepEqual(before, *n) {
 			go w.notify(id)
 		}
 	}
@@ -212,6 +233,31 @@ func (w *World) Nodes() map[string]Node {
 		nodes[id] = *n
 	}
 	return nodes
+}
+
+type lifetime struct{ hours, price float64 }
+
+func (n *Node) lifetime() lifetime {
+	if n == nil || !n.Running() {
+		return lifetime{}
+	}
+	return lifetime{time.Since(n.Since).Hours(), n.Request.Type.PricePerHour}
+}
+
+func (w *World) end(n *Node) { w.ended = append(w.ended, n.lifetime()) }
+
+// Lifetimes returns how long all nodes have run, and what that costs at the prices of their launches.
+func (w *World) Lifetimes() (hours, price float64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := slices.Clone(w.ended)
+	for _, n := range w.nodes {
+		all = append(all, n.lifetime())
+	}
+	for _, life := range all {
+		hours, price = hours+life.hours, price+life.hours*life.price
+	}
+	return hours, price
 }
 
 // Launches returns how many times a node with this id came into being.

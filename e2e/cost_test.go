@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestATestRunIsMeasuredAndItsCostShown(t *testing.T) {
+	s := startServer(t, "dbu_price: 0.2\nmanagement_fee: 0.1")
+	c := s.create(object{"cluster_name": "trial", "node_type_id": "memory.medium", "custom_tags": object{"team": "genomics"}})
+	require.NoError(t, s.call("2.0/instance-pools/create", object{"instance_pool_name": "spare", "min_idle_instances": 1}, nil))
+	ui, client := s.signIn(), c.attach()
+	ui.open("/clusters/" + c.id + "/metrics") // which has it sampled each second
+	client.run(`spark.range(0, 6, 1, 6).select(F.expr("java_method('java.lang.Thread', 'sleep', id * 0 + 8000)")).collect()`)
+
+	ui.follow("Advice")
+	ui.sees("#advice", "Memory is mostly unused")
+	ui.audit("advice")
+
+	ui.follow("Quotas")
+	ui.follow("Add quota")
+	ui.fill("Cores", "12")
+	ui.fill("Memory in GiB", "20.5")
+	ui.audit("quota-form")
+	ui.press("Save")
+	ui.sees("#quotas", "8 GiB of 20.5 GiB")
+	ui.audit("quotas")
+
+	ui.follow("Sizing")
+	ui.fill("Input files", "353")
+	ui.fill("Files in the test", "6")
+	ui.press("Measure")
+	ui.ok(expect.Locator(ui.labelled("Seconds for one task")).ToHaveValue(regexp.MustCompile(`^[789](\.\d)?$`)))
+	ui.sees("#option-general\\.xlarge", "no room")
+	ui.audit("sizing")
+	ui.follow("Use general.medium")
+	ui.ok(expect.Locator(ui.Locator(`[name="node_type_id"]`)).ToHaveValue("general.medium"))
+	ui.sees("aside", "At 2 workers")
+
+	ui.follow("Usage")
+	ui.sees("#usage", "Idle in a pool")
+	ui.ok(ui.Locator(`[name="from"]`).Fill(time.Now().UTC().Format(time.DateOnly)))
+	ui.choose("Divide by", "tag:team")
+	ui.press("Show")
+	ui.sees("#usage", "genomics")
+	ui.sees("#totals", "Management fee")
+	ui.audit("usage")
+}

@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// api is one namespace's pods and secrets. The generated client would register every group of Kubernetes'
+// API in every agent's memory.
+type api struct {
+	client    *rest.RESTClient
+	namespace string
+}
+
+// connect uses KUBECONFIG, or else the service account of the server's own pod.
+func connect(namespace string) (a api, err error) {
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), new(clientcmd.ConfigOverrides))
+	config, err := loader.ClientConfig()
+	if a.namespace = namespace; err == nil && namespace == "" {
+		a.namespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return a, err
+	}
+	scheme := runtime.NewScheme()
+	if err := core.AddToScheme(scheme); err != nil {
+		return a, err
+	}
+	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/api", &core.SchemeGroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.UserAgent, config.QPS, config.Burst = "stoker", 100, 200 // the default would take a minute over a large cluster
+	a.client, err = rest.RESTClientFor(config)
+	return a, err
+}
+
+func (a api) request(verb, resource string) *rest.Request {
+	return a.client.Verb(verb).Namespace(a.namespace).Resource(resource).Timeout(patience)
+}
+
+// create succeeds if the object is there afterwards.
+func (a api) create(ctx context.Context, resource string, object runtime.Object) error {
+	err := a.request("POST", resource).Body(object).Do(ctx).Error()
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	if _, amounts, over := strings.Cut(fmt.Sprint(err), "exceeded quota: "); over {
+		return fmt.Errorf("it would exceed a ResourceQuota of the namespace %s: %s", a.namespace, amounts)
+	}
+	return err
+}
+
+func (a api) patchPod(ctx context.Context, name string, patch []byte) error {
+	return a.client.Patch(types.MergePatchType).Namespace(a.namespace).Resource("pods").Name(name).Timeout(patience).Body(patch).Do(ctx).Error()
+}
+
+func (a api) deletePod(ctx context.Context, name string, graceSeconds int64) error {
+	err := a.request("DELETE", "pods").Name(name).Body(&meta.DeleteOptions{GracePeriodSeconds: &graceSeconds}).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (a api) deleteSecrets(ctx context.Context, selector string) error {
+	return a.request("DELETE", "secrets").Param("labelSelector", selector).Do(ctx).Error()
+}

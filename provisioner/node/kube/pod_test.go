@@ -1,0 +1,64 @@
+package kube
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"pgregory.net/rapid"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+)
+
+func TestPodsGoWhereTheirTypeAndSpotSay(t *testing.T) {
+	p := new(Provider)
+	require.NoError(t, yaml.Unmarshal([]byte(`
+storage: {nfs: {server: files, path: /}}
+runtimes: {emptyDir: {}}
+volumes: [{path: /lake, source: {emptyDir: {}}}]
+placement: {node_selector: {for: spark}}
+node_types: {big: {node_selector: {size: big}}}
+spot: {node_selector: {spot: "true"}, tolerations: [{key: spot, operator: Exists}]}`), &p.options.Settings))
+	var err error
+	p.identity, err = loadIdentity(filepath.Join(t.TempDir(), "key"))
+	require.NoError(t, err)
+
+	request := node.Request{ID: "a", Secret: "hush", Storage: true, Spot: compute.SpotOnly, Type: compute.NodeType{ID: "big", Cores: 4, MemoryMB: 2048, DiskGB: 10, GPUs: 2}}
+	spec := p.pod(request).Spec
+	require.Equal(t, map[string]string{"for": "spark", "size": "big", "spot": "true"}, spec.NodeSelector)
+	require.Len(t, spec.Tolerations, 2)
+	asked := spec.Containers[0].Resources
+	require.Equal(t, []string{"4", "2Gi", "10Gi", "2"}, []string{
+		asked.Requests.Cpu().String(), asked.Requests.Memory().String(), asked.Requests.StorageEphemeral().String(), asked.Limits.Name(gpuResource, "").String(),
+	})
+	require.Contains(t, spec.String(), "/lake")
+	require.NotContains(t, spec.String(), "hush")
+
+	request.Spot, request.Storage = compute.SpotIfAny, false
+	spec = p.pod(request).Spec
+	require.NotContains(t, spec.NodeSelector, "spot")
+	require.Contains(t, spec.Affinity.String(), "Key:spot")
+	require.NotRegexp(t, "/lake|/dbfs", spec.String(), "an installer gets no data")
+	require.ErrorContains(t, yaml.Unmarshal([]byte(`placement: {nodeSelector: {}}`), new(Settings)), "nodeSelector")
+}
+
+func TestAnyTagMakesAValidLabel(t *testing.T) {
+	text := rapid.OneOf(rapid.String(), rapid.Just(strings.Repeat("a.", 60)))
+	rapid.Check(t, func(t *rapid.T) {
+		for key, value := range tagLabels(compute.Settings{text.Draw(t, "key"): text.Draw(t, "value")}) {
+			require.Empty(t, append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...))
+		}
+	})
+}
+
+func TestAPullThatIsRetriedOnlyWaits(t *testing.T) {
+	instance := instanceOf(&core.Pod{Status: core.PodStatus{ContainerStatuses: []core.ContainerStatus{{
+		State: core.ContainerState{Waiting: &core.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "denied."}},
+	}}}})
+	require.Equal(t, node.Instance{Waiting: "its image cannot be pulled (denied)"}, instance)
+}

@@ -1,0 +1,82 @@
+package kube
+
+import (
+	"cmp"
+	"strings"
+
+	core "k8s.io/api/core/v1"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/node"
+)
+
+// instanceOf puts a pod's status into plain words.
+func instanceOf(pod *core.Pod) (instance node.Instance) {
+	var state core.ContainerState
+	if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 {
+		state = statuses[0].State
+	}
+	if state.Terminated != nil {
+		instance.Output = node.LastLines(state.Terminated.Message)
+	}
+	instance.Cause = causeOf(pod, state)
+	instance.Exited = instance.Cause != nil || state.Terminated != nil || pod.Status.Phase == core.PodFailed || pod.Status.Phase == core.PodSucceeded
+	switch {
+	case instance.Exited:
+	case state.Running != nil:
+		instance.Since = state.Running.StartedAt.Time
+	default:
+		instance.Waiting = waitOf(pod, cmp.Or(state.Waiting, new(core.ContainerStateWaiting)))
+	}
+	return instance
+}
+
+func causeOf(pod *core.Pod, state core.ContainerState) *compute.Termination {
+	switch disruption := condition(pod, core.DisruptionTarget); {
+	case state.Terminated != nil && state.Terminated.Reason == "OOMKilled":
+		return compute.Because(compute.DriverOutOfMemory, "was killed by Kubernetes for using more than its memory. Choose a node type with more.")
+	case pod.Status.Reason == "Evicted":
+		return compute.Because(compute.ProviderShutdown, "was evicted by Kubernetes: %s.", clause(pod.Status.Message))
+	case disruption.Status == core.ConditionTrue && (pod.DeletionTimestamp != nil || pod.Status.Phase == core.PodFailed):
+		return compute.Because(compute.ProviderShutdown, "was evicted by Kubernetes: %s.", cmp.Or(disruptions[disruption.Reason], clause(disruption.Message)))
+	case pod.DeletionTimestamp != nil:
+		return compute.Because(compute.NodeUnreachable, "had its pod, %s, deleted by something other than Stoker.", pod.Name)
+	case pod.Status.Phase == core.PodFailed && pod.Status.Reason != "":
+		return compute.Because(compute.LaunchFailure, "was refused by its machine: %s.", clause(pod.Status.Message))
+	case state.Waiting != nil && (state.Waiting.Reason == "ErrImageNeverPull" || state.Waiting.Reason == "InvalidImageName"):
+		return compute.Because(compute.ImagePullFailure, "cannot get its image: %s.", clause(state.Waiting.Message))
+	}
+	return nil
+}
+
+var disruptions = map[string]string{
+	"EvictionByEvictionAPI":  "its machine is being drained or scaled away",
+	"PreemptionByScheduler":  "a pod of higher priority took its place",
+	"DeletionByTaintManager": "its machine has become unfit or unreachable",
+	"DeletionByPodGC":        "its machine no longer exists",
+}
+
+// waitOf explains a pod that may yet run: an autoscaler may bring a machine, and a pull is tried again.
+func waitOf(pod *core.Pod, waiting *core.ContainerStateWaiting) string {
+	switch scheduled := condition(pod, core.PodScheduled); {
+	case scheduled.Reason == core.PodReasonUnschedulable:
+		reasons, _, _ := strings.Cut(scheduled.Message, ". ")
+		return "no machine has room for its pod, until Kubernetes adds or frees one (" + clause(reasons) + ")"
+	case waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff":
+		return "its image cannot be pulled (" + clause(waiting.Message) + ")"
+	case waiting.Message != "":
+		return "its container cannot be made (" + clause(waiting.Message) + ")"
+	}
+	return "Kubernetes is starting its pod, " + pod.Name
+}
+
+func condition(pod *core.Pod, kind core.PodConditionType) core.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return core.PodCondition{}
+}
+
+func clause(message string) string { return strings.TrimRight(message, ". ") }

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"stoker/internal/compute"
+	"stoker/internal/usage"
+)
+
+// Metering is what a snapshot knows of cost.
+type Metering struct {
+	Prices  usage.Prices
+	Catalog compute.Catalog // with today's prices
+	// WatchedUntil is when the server before this one last saw its nodes.
+	WatchedUntil time.Time
+	Open         map[string]usage.Span // by node
+}
+
+// meter ends and begins spans, so that each running node has one, under the meter that is true of it now. They are
+// saved with the plan's rows, so no crash counts a second twice or not at all.
+func (p *planner) meter() {
+	feeDue := p.Cluster.Source != compute.FromPool
+	for i := range p.Engines {
+		e := &p.Engines[i]
+		for _, n := range e.Nodes {
+			sighting := p.sighted[n.ID]
+			open, isOpen := p.metering.Open[n.ID]
+			if !sighting.Instance.Running() {
+				if isOpen {
+					p.endSpan(open, p.lastAlive(n))
+				}
+				continue
+			}
+			next := usage.Span{NodeID: n.ID, UserID: p.Cluster.CreatorID, Meter: p.meterOf(e, n), StartedAt: p.now}
+			if feeDue && n.Role == compute.Driver {
+				next.Fee, feeDue = p.metering.Prices.ManagementFee, false
+			}
+			switch {
+			case !isOpen: // it may have run for a while before this server saw it
+				next.StartedAt = slices.SortedFunc(slices.Values([]time.Time{n.CreatedAt, sighting.Instance.Since, p.now}), time.Time.Compare)[1]
+			case open.UserID == next.UserID && reflect.DeepEqual(open.Meter, next.Meter):
+				continue
+			default:
+				next.StartedAt = p.endSpan(open, p.now)
+			}
+			p.Spans = append(p.Spans, next)
+		}
+	}
+}
+
+// endSpan returns its end, which a clock that was set back cannot put before its start.
+func (p *planner) endSpan(span usage.Span, at time.Time) time.Time {
+	span.EndedAt = slices.MaxFunc([]time.Time{span.StartedAt, at}, time.Time.Compare)
+	p.Spans = append(p.Spans, span)
+	return span.EndedAt
+}
+
+// foundDead is how soon after its start a server knows which nodes have ended without it.
+const foundDead = time.Minute
+
+// lastAlive is now, but for a node that ended while no server ran, as when its host was off over a weekend.
+func (p *planner) lastAlive(n compute.Node) time.Time {
+	if n.CreatedAt.Before(p.since) && p.sighted[n.ID].Report == nil && p.now.Sub(p.since) < foundDead {
+		return p.metering.WatchedUntil
+	}
+	return p.now
+}
+
+func (p *planner) meterOf(e *Engine, n compute.Node) usage.Meter {
+	c := p.Cluster
+	size, listed := p.metering.Catalog.NodeType(n.Type.ID)
+	if !listed {
+		size = n.Type
+	}
+	m := usage.Meter{NodeType: size.ID, Machine: size.PricePerHour, Tags: p.Marks.Tags, DBUPrice: p.metering.Prices.DBU}
+	if pool := map[compute.Role]string{compute.Driver: e.Blueprint.DriverPool, compute.Worker: e.Blueprint.WorkerPool}[n.Role]; pool != "" {
+		m.Pool = usage.Named{ID: pool, Name: cmp.Or(p.pools[pool].Name, pool)}
+	}
+	if c.Source == compute.FromPool {
+		m.Workload, m.Idle = usage.PoolIdle, true
+		return m
+	}
+	m.Cluster, m.Workload = usage.Named{ID: c.ID, Name: c.Title()}, usage.AllPurpose
+	switch c.Source {
+	case compute.FromJob:
+		m.Workload, m.Job = usage.Jobs, usage.Named{ID: m.Tags[compute.JobIDTag], Name: m.Tags[compute.RunNameTag]}
+		if m.Job.ID == "0" {
+			m.Job.Name = "Submitted runs"
+		}
+	case compute.FromSQL:
+		m.Workload = usage.SQL
+	default:
+	}
+	if !n.Role.InEngine() {
+		m.Workload = usage.Helper
+		return m
+	}
+	m.Comet, m.DBUs = e.Blueprint.Comet, size.DBUPerHour*e.Blueprint.Rate()
+	m.Idle = !e.ReadyAt.IsZero() && !p.active(e)
+	return m
+}
