@@ -155,7 +155,7 @@ func greet(ctx context.Context, out io.Writer, c config, service *provisioner.Se
 		return err
 	}
 	fmt.Fprintf(out, "Stoker is serving %s, with its data in %s\n", public, c.DataDir)
-	if signedIn || c.OIDC != nil {
+	if signedIn || c.OIDC != nil || c.Kubernetes != nil {
 		// A server's output often ends up in a log that others read.
 		fmt.Fprintf(out, "For a new sign-in link, run: %s login-link --data-dir %s\n", os.Args[0], c.DataDir)
 		return nil

@@ -124,7 +124,9 @@ func (f *Flag) UnmarshalJSON(data []byte) error {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true":
 		*f = true
-	case "false", "null":
+	case "false":
+		*f = false
+	case "null":
 	default:
 		return fmt.Errorf("must be true or false, not %.40s", data)
 	}

@@ -71,13 +71,13 @@ func (t Tasks) Check(draft compute.Draft, libraries []compute.Library) error {
 	return err
 }
 
-// Create starts a job cluster. Its name and its run's tags say whose it is, which no policy is asked about. Its own tags outrank its job's.
-func (t Tasks) Create(draft compute.Draft, libraries []compute.Library, name string, ofJob, ofRun compute.Settings) (id string, err error) {
+// Create starts a job cluster. Its name and these tags say whose it is, which no policy is asked about.
+func (t Tasks) Create(draft compute.Draft, libraries []compute.Library, name string, tags compute.Settings) (id string, err error) {
 	c, err := t.jobCluster(draft, libraries)
 	if err != nil {
 		return "", err
 	}
-	c.cluster.Spec.ClusterName, c.cluster.Spec.CustomTags = name, ofJob.Under(c.cluster.Spec.CustomTags).Under(ofRun)
+	c.cluster.Spec.ClusterName, c.cluster.Spec.CustomTags = name, c.cluster.Spec.CustomTags.Under(tags)
 	return c.cluster.ID, c.create(new(audit.Act), true)
 }
 

@@ -83,7 +83,7 @@ func (s *step) acquire(tasks clusters.Tasks, run *job.Run, task job.Task, held c
 		return "", err
 	}
 	name := fmt.Sprintf("job-%d-run-%d-%s", run.JobID, run.ID, cmp.Or(task.JobClusterKey, task.EnvironmentKey, task.Key))
-	held[key], err = tasks.Create(draft, libraries, name, run.Settings.Tags, compute.Settings{compute.JobIDTag: text(run.JobID), compute.RunNameTag: run.Settings.Title()})
+	held[key], err = tasks.Create(draft, libraries, name, compute.Settings{compute.JobIDTag: text(run.JobID), compute.RunNameTag: run.Settings.Title()})
 	return held[key], err
 }
 

@@ -58,12 +58,9 @@ func (p *planner) endSpan(span usage.Span, at time.Time) time.Time {
 	return span.EndedAt
 }
 
-// foundDead is how soon after its start a server knows which nodes have ended without it.
-const foundDead = time.Minute
-
 // lastAlive is now, but for a node that ended while no server ran, as when its host was off over a weekend.
 func (p *planner) lastAlive(n compute.Node) time.Time {
-	if n.CreatedAt.Before(p.since) && p.sighted[n.ID].Report == nil && p.now.Sub(p.since) < foundDead {
+	if !p.sighted[n.ID].SeenRunning {
 		return p.metering.WatchedUntil
 	}
 	return p.now

@@ -90,6 +90,7 @@ type Sighting struct {
 	node.Contact
 	Instance    *node.Instance // nil if the provider has no such node
 	LaunchError error
+	SeenRunning bool // by this server, now or before
 }
 
 // Plan is the cluster as it should be saved, and what should be done once it is.

@@ -46,6 +46,7 @@ type Reconciler struct {
 	Purge func(ctx context.Context, clusterID string) error
 
 	queue queue
+	seenRunning sync.Map // by node
 }
 
 // Pass brings one cluster as far as it can go now, and returns when to look again.
@@ -88,6 +89,10 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 			if instance, listed := instances[n.ID]; listed {
 				sighting.Instance = &instance
 			}
+			if sighting.Instance.Running() {
+				r.seenRunning.Store(n.ID, true)
+			}
+			_, sighting.SeenRunning = r.seenRunning.Load(n.ID)
 			before.Sighted[n.ID] = sighting
 		}
 		before.Bundle = func(recipe string) compute.Bundle {
@@ -111,6 +116,7 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 	}
 	for goneID := range before.Sighted {
 		r.Agents.Forget(goneID)
+		r.seenRunning.Delete(goneID)
 	}
 	if next.Cluster.State != before.Cluster.State {
 		slog.Info("cluster "+string(next.Cluster.State), "cluster", clusterID, "name", next.Cluster.Title(), "message", next.Cluster.StateMessage)
