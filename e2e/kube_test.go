@@ -85,7 +85,7 @@ func TestKubernetesProviderKeepsTheContract(t *testing.T) {
 	awaitWords(p, huge, "no machine has room for its pod", nil)
 	awaitWords(p, small, "for using more than its memory", func(pod string) {
 		// The kernel picks the hoarder. The shell's end then shows what the container died of.
-		_ = exec.Command("kubectl", "--namespace", r.namespace, "exec", pod, "--", "sh", "-c", "head -c 600000000 /dev/zero | tail -c 500000000 >/dev/null; kill 1").Run()
+		_ = exec.Command("kubectl", "--namespace", r.namespace, "exec", pod, "--", "sh", "-c", "head -c 1600000000 /dev/zero | tail -c 1500000000 >/dev/null; kill 1").Run()
 	})
 	awaitWords(p, nodeRequest(), "its machine is being drained", func(pod string) {
 		eviction := filepath.Join(t.TempDir(), "eviction.json")
@@ -102,11 +102,11 @@ func TestKubernetesProviderKeepsTheContract(t *testing.T) {
 
 func TestSparkRunsOnKubernetes(t *testing.T) {
 	s, r := serveOnKubernetes(t, object{"node_types": []object{{"id": "small", "cores": 1, "memory_mb": 2048, "disk_gb": 1, "price_per_hour": 0.04}}})
-	client, ui := newPython(t), s.signIn()
+	client := newPython(t)
 	const doubled = `result = spark.range(0, 100, 1, 4).groupBy(F.udf(lambda n: __import__("ledger").parity(n))("id")).count().count()`
 	ledger := wheel(t, "ledger", "def parity(n):\n    return n % 2\n")
 	s.write("/Shared/"+ledger.Name, ledger.Buffer)
-	s.write("/Shared/init.sh", []byte("echo $DB_IS_DRIVER > /tmp/role"))
+	s.write("/Shared/init.sh", []byte("echo $DB_IS_DRIVER > /local_disk0/role"))
 
 	began := time.Now()
 	c := s.create(object{"num_workers": 2, "custom_tags": object{"team": "data science"}, "init_scripts": []object{{"workspace": object{"destination": "/Shared/init.sh"}}}})
@@ -119,9 +119,10 @@ func TestSparkRunsOnKubernetes(t *testing.T) {
 	c.install(object{"whl": "/Workspace/Shared/" + ledger.Name})
 	require.Regexp(t, "^INSTALLED", c.libraries()[0])
 	require.Equal(t, "2", client.run(doubled))
-	seen, err := client.onExecutor(`return str([os.getuid() != 0, os.path.exists("/var/run/secrets"), open("/tmp/role").read().strip()])`)
+	seen, err := client.onExecutor(`return str([os.getuid() != 0, os.path.exists("/var/run/secrets"), open("/local_disk0/role").read().strip(), "BOOTSTRAP" in open("/proc/1/environ").read()])`)
 	require.NoError(t, err)
-	require.Equal(t, `"[True, False, 'FALSE']"`, seen)
+	require.Equal(t, `"[True, False, 'FALSE', False]"`, seen)
+	require.Equal(t, "50", client.run(`spark.range(0, 50, 1, 4).write.parquet("/tmp/x"); result = spark.read.parquet("/tmp/x").count()`))
 
 	t.Log("a deleted worker is replaced, and has the library")
 	r.kubectl("delete", "pod", podOf(info.Executors[1].ID))
@@ -141,6 +142,7 @@ func TestSparkRunsOnKubernetes(t *testing.T) {
 
 	t.Log("a notebook saves a table, and a job's script reads it")
 	s.write("/Users/admin/Pods.ipynb", []byte(ipynb("")))
+	ui := s.signIn()
 	ui.open("/workspace/notebook?path=/Users/admin/Pods.ipynb")
 	ui.runCell(`spark.range(700).write.saveAsTable("sales"); spark.table("sales").count() + 10`, "710")
 	s.deploy(map[string]string{

@@ -48,10 +48,14 @@ func (tx *Tx) ForgetUsage(before time.Time) error {
 	return tx.exec(`DELETE FROM usage WHERE ended_at BETWEEN 1 AND ?`, before.UnixMilli())
 }
 
-// Heartbeat records that a server is watching the nodes that are being metered, if there are any.
+// MeteredNodeIDs returns the nodes that have a span which has not ended.
+func (tx *Tx) MeteredNodeIDs() ([]string, error) {
+	return scalars[string](tx, `SELECT node_id FROM usage WHERE ended_at = 0`)
+}
+
+// Heartbeat records that a server is watching those nodes.
 func (tx *Tx) Heartbeat() error {
-	return tx.exec(`INSERT OR REPLACE INTO settings (name, value) SELECT 'watched_at', ? WHERE EXISTS (SELECT 1 FROM usage WHERE ended_at = 0)`,
-		tx.Now.UTC().Format(time.RFC3339Nano))
+	return tx.SaveSetting("watched_at", tx.Now.UTC().Format(time.RFC3339Nano))
 }
 
 // LastHeartbeat returns when that last was, or zero.

@@ -501,7 +501,7 @@ func optionTable(p SizingPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "</tbody></table></div><footer>Each is as quick as its type can be in what is free now. The cost includes a driver, and leaves out starting and scaling.</footer></div>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "</tbody></table></div><footer>Each is as quick as its type can be in what is free now. Duration and cost are of a cluster that is at full size already, with its driver.</footer></div>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

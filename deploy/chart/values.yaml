@@ -32,5 +32,5 @@ service: { type: ClusterIP, annotations: {} }
 
 networkPolicy:
   enabled: true
-  # What users' code may not reach. This is the clouds' metadata service, which hands out the machine's credentials.
-  blocked: [169.254.169.254/32]
+  # What users' code may not reach. These are the clouds' metadata services, which hand out the machine's credentials.
+  blocked: [169.254.169.254/32, 168.63.129.16/32]

@@ -13,6 +13,7 @@ import (
 
 	"stoker/handlers/auth"
 	"stoker/handlers/reply"
+	"stoker/internal/advisor"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/web"
@@ -76,7 +77,11 @@ func (h console) advice(c echo.Context) (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	review, err := h.Cost.Review(c.Request().Context(), page.Actor, page.ID)
+	review, done := c.Get("review").(advisor.Review) // once for each socket, since it reads every node's history
+	if !done {
+		review, err = h.Cost.Review(c.Request().Context(), page.Actor, page.ID)
+		c.Set("review", review)
+	}
 	return web.ClusterAdvice(page, review), err
 }
 

@@ -74,28 +74,30 @@ const gib = 1 << 30
 // recorded is an hour on four workers of 8 GiB, each at work with these figures after its first sample.
 func recorded(worker, driver compute.Values) advisor.Run {
 	start := time.Unix(1e9, 0)
-	run := advisor.Run{From: start, To: start.Add(time.Hour), Whole: advisor.Series{Step: 10 * time.Second}, Driver: advisor.Series{Step: 10 * time.Second}}
+	run := advisor.Run{From: start, To: start.Add(time.Hour), Driver: advisor.Series{Step: 10 * time.Second}}
 	run.Cluster = compute.Cluster{Spec: compute.Spec{NumWorkers: 4}, ActiveAt: run.To}
 	run.Blueprint.Driver, _ = catalog.NodeType("general.small")
 	run.Blueprint.Worker, _ = catalog.NodeType("memory.medium")
+	one := run.Driver
 	for at := start; at.Before(run.To); at = at.Add(10 * time.Second) {
-		own, sum := compute.Values{compute.MemorySize: 2 * gib, compute.MemoryUsed: gib}, compute.Values{}
+		own := compute.Values{compute.MemorySize: 2 * gib, compute.MemoryUsed: gib}
 		each := compute.Values{compute.MemorySize: 8 * gib, compute.MemoryUsed: 0.5 * gib}
 		if at.After(start) {
 			each[compute.TasksActive], each[compute.CPUUsed], each[compute.MemoryUsed], own[compute.TasksPending] = 2, 2.2, 4.5*gib, 100
 			maps.Copy(each, worker)
 			maps.Copy(own, driver)
 		}
-		for metric := range compute.MetricCount {
-			sum[metric] = own[metric] + 4*each[metric]
-		}
-		run.Whole.Points, run.Driver.Points = append(run.Whole.Points, compute.Point{At: at, Values: sum}), append(run.Driver.Points, compute.Point{At: at, Values: own})
+		one.Points, run.Driver.Points = append(one.Points, compute.Point{At: at, Values: each}), append(run.Driver.Points, compute.Point{At: at, Values: own})
 	}
+	run.Workers = []advisor.Series{one, one, one, one}
 	return run
 }
 
 func TestReviewGivesFiguresAndSavings(t *testing.T) {
 	require.Empty(t, market.Review(recorded(nil, nil)).Findings)
+	skewed := recorded(compute.Values{compute.MemoryUsed: gib}, nil)
+	skewed.Workers[0] = recorded(nil, nil).Workers[0]
+	require.Empty(t, market.Review(skewed).Findings, "one worker needs the memory")
 	idle, often := recorded(nil, nil), recorded(nil, nil)
 	idle.To = idle.To.Add(140 * time.Minute)
 	often.ColdStarts = slices.Repeat([]time.Duration{time.Minute}, 6)
@@ -104,11 +106,11 @@ func TestReviewGivesFiguresAndSavings(t *testing.T) {
 		saving     float64
 		run        advisor.Run
 	}{
-		{"single_node", "1 task ran or waited at once, and the workers used 2 GiB at most. One memory.small", 0.44 - 0.05,
+		{"single_node", "1 task ran or waited at once, and all nodes together used 3 GiB at most. One memory.medium", 0.44 - 0.10,
 			recorded(compute.Values{compute.TasksActive: 0.25, compute.MemoryUsed: 0.5 * gib}, compute.Values{compute.TasksPending: 0})},
 		{"memory_short", "30% of the time went to garbage collection, and memory was up to 56% full. The type memory.large", 4 * (0.10 - 0.26), recorded(compute.Values{compute.GCTime: 0.3}, nil)},
 		{"memory_unused", "At most 19% of each node's 8 GiB was used. The type general.medium", 4 * (0.10 - 0.08), recorded(compute.Values{compute.MemoryUsed: 1.5 * gib}, nil)},
-		{"spill", "15 GiB of each node's 20 GiB disk. The type storage.medium", 4 * (0.10 - 0.14), recorded(compute.Values{compute.DiskUsed: 15 * gib}, nil)},
+		{"spill", "15 GiB of a node's 20 GiB disk. The type storage.medium", 4 * (0.10 - 0.14), recorded(compute.Values{compute.DiskUsed: 15 * gib}, nil)},
 		{"driver_small", "up to 95% full", 0.04 - 0.05, recorded(nil, compute.Values{compute.MemoryUsed: 1.9 * gib})},
 		{"idle_timeout", "2 hours after its last work", 2 * 0.44, idle},
 		{"pool", "6 times in a week, which took 6 minutes in all", 0, often},

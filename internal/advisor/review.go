@@ -40,7 +40,7 @@ const (
 type review struct {
 	Market
 	Run
-	tasks       Series
+	tasks       nodes
 	size        compute.NodeType // of the nodes that ran them
 	hours, work float64
 	workers     float64 // on average
@@ -49,9 +49,9 @@ type review struct {
 // Review returns the findings of a run.
 func (m Market) Review(run Run) Review {
 	r := review{Market: m, Run: run, tasks: run.runners(), size: run.Blueprint.Worker, hours: run.To.Sub(run.From).Hours()}
-	r.work = r.tasks.integral(atWork(always))
-	if seen := r.tasks.integral(always); seen > 0 && !run.Blueprint.SingleNode {
-		r.workers = r.tasks.integral(r.nodes) / seen
+	r.work = r.tasks.most(integralOf(atWork(always)))
+	if seen := run.Driver.integral(always); seen > 0 && !run.Blueprint.SingleNode {
+		r.workers = r.tasks.sum(integralOf(always)) / seen
 	}
 	candidates := []*Finding{r.smallDriver(), r.longIdle(), r.coldStarts()}
 	if r.work >= LeastWork.Seconds() {
@@ -67,10 +67,6 @@ func (m Market) Review(run Run) Review {
 		}
 	}
 	return result
-}
-
-func (r review) nodes(v compute.Values) float64 {
-	return max(1, v[compute.MemorySize]/float64(r.size.MemoryMB<<20))
 }
 
 // cheapest returns the cheapest type that has the same GPUs as another, and is fit.
@@ -98,21 +94,23 @@ func (r review) onType(t compute.NodeType) float64 {
 }
 
 func (r review) singleNode() *Finding {
-	tasks := r.Whole.peak(func(v compute.Values) float64 { return v[compute.TasksActive] + v[compute.TasksPending] })
-	usedMB := int(r.tasks.peak(of(compute.MemoryUsed))) >> 20
+	tasks := r.tasks.sum(peakOf(of(compute.TasksActive))) + r.Driver.peak(of(compute.TasksPending))
+	cores := tasks * float64(r.size.Cores) / float64(max(1, r.Blueprint.SlotsPerWorker()))
+	usedMB := int(r.tasks.sum(peakOf(of(compute.MemoryUsed)))+r.Driver.peak(of(compute.MemoryUsed))) >> 20
+	diskGB := r.tasks.sum(peakOf(of(compute.DiskUsed))) / (1 << 30)
 	one, found := r.cheapest(r.size, func(t compute.NodeType) bool {
-		return float64(t.Cores) >= tasks && float64(t.MemoryMB) >= margin*float64(usedMB) && (t.DiskGB == 0 || float64(t.DiskGB<<30) >= r.tasks.peak(of(compute.DiskUsed)))
+		return float64(t.Cores) >= cores && t.TaskRoomMB() >= usedMB && (t.DiskGB == 0 || float64(t.DiskGB) >= diskGB)
 	})
-	if saving := r.saving(one, one, 0); found && !r.Blueprint.SingleNode && saving > 0 {
-		return &Finding{"single_node", "A single node would do", fmt.Sprintf("No more than %s ran or waited at once, and the workers used %s at most. One %s node (%s) holds that.",
+	if saving := r.saving(one, one, 0); found && r.showsBursts() && !r.Blueprint.SingleNode && saving > 0 {
+		return &Finding{"single_node", "A single node would do", fmt.Sprintf("No more than %s ran or waited at once, and all nodes together used %s at most. One %s node (%s) holds that.",
 			compute.Plural(int(math.Ceil(tasks)), "task"), compute.GiB(usedMB), one.ID, one.Size()), saving}
 	}
 	return nil
 }
 
 func (r review) shortOfMemory() *Finding {
-	gc := r.tasks.integral(atWork(func(v compute.Values) float64 { return v[compute.GCTime] / r.nodes(v) })) / r.work
-	full := r.tasks.peak(shareOf(compute.MemoryUsed, compute.MemorySize))
+	gc := r.tasks.sum(integralOf(atWork(of(compute.GCTime)))) / r.tasks.sum(integralOf(atWork(always)))
+	full := r.tasks.most(peakOf(shareOf(compute.MemoryUsed, compute.MemorySize)))
 	if gc < heavyGC && full < nearlyFull {
 		return nil
 	}
@@ -124,11 +122,11 @@ func (r review) shortOfMemory() *Finding {
 }
 
 func (r review) spareMemory() *Finding {
-	full := r.tasks.peak(shareOf(compute.MemoryUsed, compute.MemorySize))
+	full := r.tasks.most(peakOf(shareOf(compute.MemoryUsed, compute.MemorySize)))
 	smaller, found := r.cheapest(r.size, func(t compute.NodeType) bool {
 		return t.Cores >= r.size.Cores && float64(t.TaskRoomMB()) >= margin*full*float64(r.size.MemoryMB) && t.MemoryMB < r.size.MemoryMB
 	})
-	if !found || full >= mostlyEmpty || r.onType(smaller) <= 0 {
+	if !found || r.Driver.Step > time.Minute || full >= mostlyEmpty || r.onType(smaller) <= 0 {
 		return nil
 	}
 	return &Finding{"memory_unused", "Memory is mostly unused", fmt.Sprintf("At most %.0f%% of each node's %s was used. %s",
@@ -136,14 +134,14 @@ func (r review) spareMemory() *Finding {
 }
 
 func (r review) spills() *Finding {
-	eachMB := int(r.tasks.peak(func(v compute.Values) float64 { return v[compute.DiskUsed] / r.nodes(v) })) >> 20
+	eachMB := int(r.tasks.most(peakOf(of(compute.DiskUsed)))) >> 20
 	roomier, found := r.cheapest(r.size, func(t compute.NodeType) bool {
 		return t.Cores >= r.size.Cores && t.MemoryMB >= r.size.MemoryMB && t.DiskGB >= 2*r.size.DiskGB && t.DiskGB<<10 >= 2*eachMB
 	})
 	if !found || r.size.DiskGB == 0 || 2*eachMB < r.size.DiskGB<<10 {
 		return nil
 	}
-	return &Finding{"spill", "Spill calls for storage-optimised nodes", fmt.Sprintf("Spills and shuffle files took %s of each node's %d GiB disk. %s",
+	return &Finding{"spill", "Spill calls for storage-optimised nodes", fmt.Sprintf("Spills and shuffle files took %s of a node's %d GiB disk. %s",
 		compute.GiB(eachMB), r.size.DiskGB, suggest(roomier, true, fmt.Sprintf("has %d GiB", roomier.DiskGB), "")), r.onType(roomier)}
 }
 

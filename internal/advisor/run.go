@@ -13,12 +13,13 @@ const Week = 7 * 24 * time.Hour
 
 // Run is what was recorded of a cluster, from when it was ready.
 type Run struct {
-	Cluster       compute.Cluster
-	Blueprint     compute.Blueprint
-	From, To      time.Time
-	Busy          bool // it has work now
-	Whole, Driver Series
-	ColdStarts    []time.Duration // of the week before its end
+	Cluster    compute.Cluster
+	Blueprint  compute.Blueprint
+	From, To   time.Time
+	Busy       bool // it has work now
+	Driver     Series
+	Workers    []Series
+	ColdStarts []time.Duration // of the week before its end
 }
 
 // Series is points that are each an average over a step, or one sample.
@@ -70,39 +71,46 @@ func (s Series) peak(read reading) (peak float64) {
 	return peak
 }
 
-// rise returns how far a metric went above where it began.
+// rise returns how far a metric went above where it began, for each task that ran at once.
 func (s Series) rise(metric compute.Metric) float64 {
-	return s.peak(of(metric)) - s.Points[0].Values[metric]
-}
-
-// without returns what is left of the sums when one node's latest figures are taken out.
-func (s Series) without(node Series) Series {
-	rest, next := Series{Step: s.Step}, 0
-	for _, point := range s.Points {
-		for next < len(node.Points) && !node.Points[next].At.After(point.At) {
-			next++
-		}
-		if next == 0 {
-			continue
-		}
-		values := compute.Values{}
-		for metric, value := range point.Values {
-			values[metric] = max(0, value-node.Points[next-1].Values[metric])
-		}
-		if values[compute.MemorySize] > 0 {
-			rest.Points = append(rest.Points, compute.Point{At: point.At, Values: values})
-		}
+	if atOnce := math.Ceil(s.peak(of(compute.TasksActive))); atOnce > 0 {
+		return (s.peak(of(metric)) - s.Points[0].Values[metric]) / atOnce
 	}
-	return rest
+	return 0
 }
 
-// runners returns the series of the nodes that ran the tasks.
-func (r Run) runners() Series {
+// nodes are those that ran the tasks.
+type nodes []Series
+
+func (r Run) runners() nodes {
 	if r.Blueprint.SingleNode {
-		return r.Whole
+		return nodes{r.Driver}
 	}
-	return r.Whole.without(r.Driver)
+	return r.Workers
 }
+
+func (ns nodes) sum(figure func(Series) float64) (sum float64) {
+	for _, n := range ns {
+		sum += figure(n)
+	}
+	return sum
+}
+
+func (ns nodes) most(figure func(Series) float64) (most float64) {
+	for _, n := range ns {
+		most = max(most, figure(n))
+	}
+	return most
+}
+
+func integralOf(read reading) func(Series) float64 {
+	return func(s Series) float64 { return s.integral(read) }
+}
+
+func peakOf(read reading) func(Series) float64 { return func(s Series) float64 { return s.peak(read) } }
+
+// showsBursts reports whether its points are samples, and not averages that would hide a peak.
+func (r Run) showsBursts() bool { return r.Driver.Step <= sampleInterval }
 
 // LeastWork is how long tasks must have been seen running for their figures to mean anything.
 const LeastWork = 20 * time.Second
@@ -113,14 +121,20 @@ func (r Run) Measure(files int) (Task, error) {
 	if files < 1 {
 		return Task{}, fault.Problems{{Field: "test_files", Message: "must be how many files the test run read"}}.Err()
 	}
-	if runners.integral(atWork(always)) < LeastWork.Seconds() {
+	if runners.most(integralOf(atWork(always))) < LeastWork.Seconds() {
 		return Task{}, fault.New(fault.Invalid, "The cluster's latest run had tasks for less than %s, which is too short to measure. Run the test on more files.", compute.Period(LeastWork))
 	}
-	taskSeconds, atOnce := runners.integral(of(compute.TasksActive)), math.Ceil(runners.peak(of(compute.TasksActive)))
+	if !r.showsBursts() {
+		return Task{}, fault.New(fault.Invalid, "The cluster's latest run is too long or too old to measure. Restart the cluster, and run the test again.")
+	}
+	taskSeconds := runners.sum(integralOf(of(compute.TasksActive)))
+	rise := func(metric compute.Metric) float64 {
+		return runners.most(func(s Series) float64 { return s.rise(metric) })
+	}
 	tenths := func(value float64) float64 { return math.Round(value*10) / 10 }
 	return Task{
 		// The JVM's own threads add a little to a task's core.
-		Cores: max(1, math.Round(runners.integral(atWork(of(compute.CPUUsed)))/taskSeconds)), Seconds: max(0.1, tenths(taskSeconds/float64(files))),
-		MemoryMB: math.Ceil(runners.rise(compute.MemoryUsed) / atOnce / (1 << 20)), DiskGB: tenths(runners.rise(compute.DiskUsed) / atOnce / (1 << 30)),
+		Cores:   max(1, math.Round(runners.sum(integralOf(atWork(of(compute.CPUUsed))))/taskSeconds)),
+		Seconds: max(0.1, tenths(taskSeconds/float64(files))), MemoryMB: math.Ceil(rise(compute.MemoryUsed) / (1 << 20)), DiskGB: tenths(rise(compute.DiskUsed) / (1 << 30)),
 	}, nil
 }

@@ -100,6 +100,11 @@ type Footprint struct {
 	DBUPerHour, PricePerHour     float64
 }
 
+// Plus returns what it and another take together.
+func (f Footprint) Plus(other Footprint) Footprint {
+	return Footprint{f.Nodes + other.Nodes, f.Cores + other.Cores, f.MemoryMB + other.MemoryMB, f.GPUs + other.GPUs, f.DBUPerHour + other.DBUPerHour, f.PricePerHour + other.PricePerHour}
+}
+
 // These multiply the DBUs of a cluster that runs Comet, of a job cluster and of a warehouse.
 const (
 	CometRate = 2

@@ -121,11 +121,12 @@ const (
 	RunNameTag = "RunName"
 )
 
-// Tags returns all of its tags. A standby has only its pool's.
-func (c Cluster) Tags() Settings {
+// OwnTags returns its tags less its pool's, which they outrank, since a policy may have fixed them. A standby has none.
+func (c Cluster) OwnTags() Settings {
 	if c.Source == FromPool {
-		return c.Pool.Tags.Under(Settings{"Vendor": "Stoker"})
+		return Settings{"Vendor": "Stoker"}
 	}
+	c.Pool.Tags = nil
 	return c.Spec.CustomTags.Under(c.DefaultTags())
 }
 

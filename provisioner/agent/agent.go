@@ -29,6 +29,7 @@ func Main(ctx context.Context, stdin io.Reader) error {
 	if err := become(bootstrap.Account); err != nil {
 		return fmt.Errorf("give up root: %w", err)
 	}
+	concealMemory()
 
 	supervisor, err := NewSupervisor(bootstrap)
 	if err != nil {

@@ -48,7 +48,7 @@ func (m *monitor) holdDisk(n spark.Node, used int64, warned bool) (hasWarned boo
 		kind, why := compute.EventDidNotExpandDisk, "enable_elastic_disk is off"
 		if host, err := disk.Usage(n.Dir); n.ElasticDisk && size >= largestDisk*step {
 			why = "it has grown to its limit"
-		} else if n.ElasticDisk && (err != nil || float64(host.Free) < float64(size+step-used)) {
+		} else if n.ElasticDisk && (err != nil || float64(host.Free)-s.bootstrap.DiskReserve*float64(host.Total) < float64(size+step-used)) {
 			kind, why = compute.EventFailedToExpandDisk, "its host has no room"
 		} else if n.ElasticDisk {
 			m.diskGrown.Add(step)

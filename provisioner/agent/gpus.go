@@ -18,7 +18,7 @@ func (m *monitor) followGPUs(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, idleInterval)
 		defer cancel()
 		// After a failure, a gap in the chart is the truth.
-		table, _ := exec.CommandContext(ctx, "/bin/sh", "-c", "nvidia-smi --query-gpu=utilization.gpu,memory.used,memory.total --format=csv,noheader,nounits").Output()
+		table, _ := exec.CommandContext(ctx, "/bin/sh", "-c", "PATH=$PATH:"+spark.NVIDIAPrefix+"/bin nvidia-smi --query-gpu=utilization.gpu,memory.used,memory.total --format=csv,noheader,nounits").Output()
 		m.gpus.Store(new(sumGPUs(string(table))))
 	})
 }

@@ -13,6 +13,9 @@ import (
 // yieldToHost asks the kernel, should the host run out of memory, to kill nodes before the server.
 func yieldToHost() { _ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) }
 
+// concealMemory keeps the node's secret from user code, which runs as the same account.
+func concealMemory() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
+
 // childAttributes make a process die with its supervisor.
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 

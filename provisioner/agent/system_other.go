@@ -11,6 +11,8 @@ import (
 
 func yieldToHost() {}
 
+func concealMemory() {}
+
 func childAttributes() *syscall.SysProcAttr { return nil }
 
 func release(*os.File, int64) {}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -99,59 +98,6 @@ func (c *change) equip(engine *compute.Engine) error {
 			"Somebody who can read it must save the cluster again while it is terminated.", c.cluster.ID, strings.TrimSuffix(problems[0].String(), "."))
 	}
 	return cmp.Or(err, problems.Err())
-}
-
-// admit refuses a cluster that does not fit beside the others.
-func (c *change) admit() error {
-	if err := c.admitToPools(); err != nil {
-		return err
-	}
-	asked := c.cluster.Footprint
-	quotas, err := c.tx.Quotas(c.cluster.CreatorID, c.cluster.ID)
-	if err != nil {
-		return err
-	} else if refusal := quotas.Refusal(asked); refusal != "" {
-		return fault.New(fault.OverLimit, "This cluster %s. Choose fewer or smaller nodes, terminate another cluster, or ask an admin.", refusal)
-	}
-	room, err := c.room(c.tx, c.cluster.ID)
-	if shortage := room.GPUShortage(asked); err == nil && shortage != "" {
-		return fault.New(fault.OverLimit, "%s", shortage)
-	}
-	if err == nil && asked.MemoryMB > room.FreeMB {
-		return fault.New(fault.OverLimit,
-			"This cluster asks for %s of memory on %s, but only %s of %s is free. Choose fewer or smaller nodes, or terminate another cluster.",
-			compute.GiB(asked.MemoryMB), compute.Plural(asked.Nodes, "node"), compute.GiB(room.FreeMB), compute.GiB(room.TotalMB))
-	}
-	return err
-}
-
-// Room is the provider's memory and GPUs.
-type Room struct{ FreeMB, TotalMB, FreeGPUs, TotalGPUs int }
-
-// GPUShortage says why a cluster's GPUs cannot be had, or returns "".
-func (r Room) GPUShortage(asked compute.Footprint) string {
-	switch {
-	case asked.GPUs <= r.FreeGPUs:
-		return ""
-	case r.TotalGPUs == 0:
-		return "This cluster asks for " + compute.Plural(asked.GPUs, "GPU") + ", but this host has no GPU. Choose a node type and a runtime without."
-	}
-	return fmt.Sprintf("This cluster asks for %s, but only %d of %d are free. Choose fewer nodes, or terminate another cluster.",
-		compute.Plural(asked.GPUs, "GPU"), r.FreeGPUs, r.TotalGPUs)
-}
-
-func (s *Service) room(tx *store.Tx, forClusterID string) (Room, error) {
-	reserved, err := tx.Reserved(forClusterID)
-	all := s.Capacity
-	return Room{FreeMB: max(0, all.MemoryMB-reserved.MemoryMB), TotalMB: all.MemoryMB, FreeGPUs: max(0, all.GPUs-reserved.GPUs), TotalGPUs: all.GPUs}, err
-}
-
-// Room returns the memory that is free for a cluster, counting what it holds itself, or with no id for a new one.
-func (s *Service) Room(ctx context.Context, actor access.Actor, id string) (Room, error) {
-	if err := actor.RequireUser(); err != nil {
-		return Room{}, err
-	}
-	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) (Room, error) { return s.room(tx, id) })
 }
 
 // Terminate stops a cluster, and keeps its spec and history.

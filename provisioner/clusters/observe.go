@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"math"
@@ -20,6 +21,7 @@ import (
 type MetricsQuery struct {
 	NodeID string // empty for the whole cluster
 	Span   time.Duration
+	End    time.Time // unless zero, in place of that end
 	Since  time.Time // leaves out what the caller has already
 }
 
@@ -34,6 +36,7 @@ func (s *Service) Metrics(ctx context.Context, actor access.Actor, id string, qu
 	if err != nil {
 		return metrics.History{}, err
 	}
+	end = cmp.Or(query.End, end)
 	return s.Recorder.History(ctx, store.Series{ClusterID: id, NodeID: query.NodeID}, end.Add(-query.Span), end, query.Since)
 }
 

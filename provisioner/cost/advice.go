@@ -51,11 +51,16 @@ func (s *Service) latestRun(ctx context.Context, actor access.Actor, clusterID s
 	}
 	run = advisor.Run{Cluster: detail.Cluster, Blueprint: detail.Run.Blueprint, Busy: detail.Busy(), From: detail.Run.ReadyAt, To: cmp.Or(detail.Run.EndedAt, time.Now())}
 	series := func(nodeID string) advisor.Series {
-		history, readErr := s.Clusters.Metrics(ctx, actor, clusterID, clusters.MetricsQuery{NodeID: nodeID, Span: run.To.Sub(run.From) + time.Second, Since: run.From})
+		history, readErr := s.Clusters.Metrics(ctx, actor, clusterID, clusters.MetricsQuery{NodeID: nodeID, Span: run.To.Sub(run.From), End: run.To})
 		err = cmp.Or(err, readErr)
 		return advisor.Series{Points: history.Points, Step: history.Step}
 	}
-	run.Whole, run.Driver = series(""), series(detail.Run.Driver().ID)
+	run.Driver = series(detail.Run.Driver().ID)
+	for _, n := range detail.Run.Nodes {
+		if n.Role == compute.Worker && !n.ReadyAt.IsZero() {
+			run.Workers = append(run.Workers, series(n.ID))
+		}
+	}
 	earlier, runsErr := s.Clusters.Runs(ctx, actor, clusterID)
 	for _, r := range earlier {
 		if r.ID == r.StartID && !r.ReadyAt.IsZero() && !r.Claimed && run.To.Sub(r.CreatedAt) < advisor.Week {

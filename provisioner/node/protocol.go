@@ -30,6 +30,8 @@ type Bootstrap struct {
 	StorageDir string `json:"storage_dir,omitempty"`
 	// Isolated says that every process that the agent can see belongs to its node.
 	Isolated bool `json:"isolated,omitempty"`
+	// DiskReserve is the part of its machine's disk that the node must leave free as it grows.
+	DiskReserve float64 `json:"disk_reserve,omitempty"`
 	// Account is the user and group id to take before doing anything else, or 0 to stay as launched.
 	Account int `json:"account,omitempty"`
 }

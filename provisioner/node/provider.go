@@ -49,7 +49,8 @@ type Instance struct {
 	Waiting string    // why it does not run yet, as a clause
 	Since   time.Time // when it began to run
 	Exited  bool
-	Output  string // the last that an exited node said
+	Until   time.Time // when it exited, if the provider knows
+	Output  string    // the last that an exited node said
 	// Cause is why it exited, if the provider knows. Its message ends a sentence that starts with the node.
 	Cause *compute.Termination
 }

@@ -73,12 +73,16 @@ func (p *planner) scaleUp(engines []*Engine, to, tasks int) {
 	} else if limited {
 		fitting = min(fitting, room.ForCluster)
 	}
-	if fitting = min(fitting, p.quotas.Fitting(blueprint.Worker, drivers)); fitting > c.Workers() {
+	beside := drivers
+	for _, e := range engines {
+		beside = beside.Plus(blueprint.Footprint(0, e.count(workerIn(compute.Draining))))
+	}
+	if fitting = min(fitting, p.quotas.Fitting(blueprint.Worker, beside)); fitting > c.Workers() {
 		p.scaleTo(min(to, fitting), to, compute.Plural(tasks, "task")+" running or pending")
 	} else if !c.Scaling.Stuck {
 		c.Scaling.Stuck = true
 		why := "another worker does not fit in the free memory or GPUs, or in the pool"
-		if refusal := p.quotas.Refusal(blueprint.Footprint(len(engines), c.Workers()+1)); refusal != "" {
+		if refusal := p.quotas.Refusal(beside.Plus(blueprint.Footprint(0, c.Workers()+1))); refusal != "" {
 			why = "with another worker the cluster " + refusal
 		}
 		p.record(compute.EventAutoscalingFailed, compute.Details{

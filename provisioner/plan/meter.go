@@ -60,10 +60,13 @@ func (p *planner) endSpan(span usage.Span, at time.Time) time.Time {
 
 // lastAlive is now, but for a node that ended while no server ran, as when its host was off over a weekend.
 func (p *planner) lastAlive(n compute.Node) time.Time {
-	if !p.sighted[n.ID].SeenRunning {
-		return p.metering.WatchedUntil
+	switch sighting := p.sighted[n.ID]; {
+	case sighting.SeenRunning:
+		return p.now
+	case sighting.Instance != nil && !sighting.Instance.Until.IsZero():
+		return sighting.Instance.Until
 	}
-	return p.now
+	return p.metering.WatchedUntil
 }
 
 func (p *planner) meterOf(e *Engine, n compute.Node) usage.Meter {
@@ -72,9 +75,13 @@ func (p *planner) meterOf(e *Engine, n compute.Node) usage.Meter {
 	if !listed {
 		size = n.Type
 	}
-	m := usage.Meter{NodeType: size.ID, Machine: size.PricePerHour, Tags: p.Marks.Tags, DBUPrice: p.metering.Prices.DBU}
-	if pool := map[compute.Role]string{compute.Driver: e.Blueprint.DriverPool, compute.Worker: e.Blueprint.WorkerPool}[n.Role]; pool != "" {
-		m.Pool = usage.Named{ID: pool, Name: cmp.Or(p.pools[pool].Name, pool)}
+	m := usage.Meter{NodeType: size.ID, Machine: size.PricePerHour, Tags: c.OwnTags(), DBUPrice: p.metering.Prices.DBU}
+	if id := map[compute.Role]string{compute.Driver: e.Blueprint.DriverPool, compute.Worker: e.Blueprint.WorkerPool}[n.Role]; id != "" {
+		pool := p.pools[id].Spec
+		if before := p.metering.Open[n.ID]; pool.Name == "" { // deleted
+			pool.Name, pool.Tags = cmp.Or(before.Pool.Name, "A deleted pool"), before.Tags
+		}
+		m.Pool, m.Tags = usage.Named{ID: id, Name: pool.Name}, pool.Tags.Under(m.Tags)
 	}
 	if c.Source == compute.FromPool {
 		m.Workload, m.Idle = usage.PoolIdle, true

@@ -80,9 +80,9 @@ const (
 
 // PoolRoom is how many more nodes a pool allows.
 type PoolRoom struct {
-	Name       string
-	Now        int // beside all that exist, some of which may be on their way out
-	ForCluster int // in all for this cluster, beside those of others
+	Spec       compute.PoolSpec // zero once it is deleted
+	Now        int              // beside all that exist, some of which may be on their way out
+	ForCluster int              // in all for this cluster, beside those of others
 }
 
 // Sighting is what the provider and the agent say of a node.
@@ -145,7 +145,7 @@ func Next(s Snapshot) Plan {
 		p.retireUnwanted()
 	}
 
-	p.Marks = node.Marks{Tags: p.Cluster.Tags(), Idle: p.Cluster.Source == compute.FromPool}
+	p.Marks = node.Marks{Tags: p.Cluster.Pool.Tags.Under(p.Cluster.OwnTags()), Idle: p.Cluster.Source == compute.FromPool}
 	for i := range p.Engines {
 		p.followPrograms(&p.Engines[i])
 		p.history(&p.Engines[i])

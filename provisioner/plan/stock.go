@@ -43,8 +43,7 @@ func Restock(stock compute.Stock, catalog compute.Catalog, quotas compute.Quotas
 	hold := func(size compute.Footprint) bool {
 		fits := r.Held.Nodes+size.Nodes <= room && r.Held.MemoryMB+size.MemoryMB <= freeMB
 		if fits {
-			r.Held.Nodes, r.Held.Cores = r.Held.Nodes+size.Nodes, r.Held.Cores+size.Cores
-			r.Held.MemoryMB, r.Held.GPUs = r.Held.MemoryMB+size.MemoryMB, r.Held.GPUs+size.GPUs
+			r.Held = r.Held.Plus(size)
 		}
 		return fits
 	}

@@ -18,6 +18,7 @@ const (
 // checkWorkers lets go of the workers that have failed or finished draining.
 func (p *planner) checkWorkers(e *Engine) {
 	var lastFault *compute.Termination
+	var unplaced bool // that fault was a lack of machines, which passes and is no reason to end a driver
 	for n := range e.nodes() {
 		if n.Role != compute.Worker {
 			continue
@@ -40,6 +41,8 @@ func (p *planner) checkWorkers(e *Engine) {
 		}
 		if n.Phase != compute.Ready || failure.Code == compute.SparkError {
 			e.WorkerFaults, lastFault = append(p.recentFaults(e), p.now), failure
+			sighting := p.sighted[n.ID]
+			unplaced = sighting.LaunchError != nil || sighting.Instance != nil && sighting.Instance.Waiting != ""
 		}
 		p.stop(n)
 	}
@@ -49,7 +52,7 @@ func (p *planner) checkWorkers(e *Engine) {
 	}
 	hopeless := len(e.WorkerFaults) >= maxFaults
 	if p.Cluster.State.Starting() && (hopeless || lastFault.Code == compute.StartTimeout || failedInScript(lastFault)) ||
-		hopeless && e.count(workerIn(compute.Ready))+e.count(workerIn(compute.Draining)) == 0 {
+		hopeless && !unplaced && e.count(workerIn(compute.Ready))+e.count(workerIn(compute.Draining)) == 0 {
 		p.fail(e, lastFault)
 	}
 }

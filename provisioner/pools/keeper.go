@@ -86,20 +86,18 @@ func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
 }
 
 // heldIdle is what the pools that are planned already hold, by a quota's holder. A pool counts as its creator's.
-type heldIdle map[int64][]compute.Footprint
+type heldIdle map[int64]compute.Footprint
 
 func (h heldIdle) add(quotas compute.Quotas, standbys compute.Footprint) {
 	for _, q := range quotas {
-		h[q.Holder.ID] = append(h[q.Holder.ID], standbys)
+		h[q.Holder.ID] = h[q.Holder.ID].Plus(standbys)
 	}
 }
 
 func (h heldIdle) countIn(quotas compute.Quotas) compute.Quotas {
 	for _, q := range quotas {
-		for _, standbys := range h[q.Holder.ID] {
-			for resource, amount := range standbys.Amounts() {
-				q.Used[resource] += amount
-			}
+		for resource, amount := range h[q.Holder.ID].Amounts() {
+			q.Used[resource] += amount
 		}
 	}
 	return quotas

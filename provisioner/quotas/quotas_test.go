@@ -54,8 +54,10 @@ func TestQuotasRefuseWithTheirFiguresAndKillNothing(t *testing.T) {
 		set(t, r, "", "", compute.Amounts{compute.Nodes: 1})
 		require.Len(t, r.World.Nodes(), 9)
 		require.ErrorContains(t, create(r.Admin, `{}`), "the installation's quota is 1 node, and other clusters use 9 nodes")
+		r.World.SetManual(true)
 		require.NoError(t, r.Clusters.Resize(t.Context(), ana, id, rig.Draft(`{"num_workers": 1}`)))
 		set(t, r, "", "", nil)
+		require.ErrorContains(t, r.Clusters.Resize(t.Context(), ana, id, rig.Draft(`{"num_workers": 2}`)), "still draining, this cluster asks for 4 cores")
 		require.NoError(t, create(r.Admin, `{}`))
 	})
 }

@@ -47,14 +47,23 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-			return r.Store.Write(context.WithoutCancel(ctx), (*store.Tx).Heartbeat)
+			return r.Store.Write(context.WithoutCancel(ctx), r.heartbeat)
 		case <-installing:
 		case <-resync.C:
-			if err := r.Store.Write(ctx, (*store.Tx).Heartbeat); err != nil && ctx.Err() == nil {
+			if err := r.Store.Write(ctx, r.heartbeat); err != nil && ctx.Err() == nil {
 				slog.Error("note that the nodes are watched", "error", err)
 			}
 		}
 	}
+}
+
+// heartbeat vouches for the metered nodes, once this server has seen them all run.
+func (r *Reconciler) heartbeat(tx *store.Tx) error {
+	ids, err := tx.MeteredNodeIDs()
+	if len(ids) == 0 || slices.ContainsFunc(ids, func(id string) bool { _, seen := r.seenRunning.Load(id); return !seen }) {
+		return err
+	}
+	return tx.Heartbeat()
 }
 
 // WakeAll asks for a pass over every cluster that has nodes, or may need some.

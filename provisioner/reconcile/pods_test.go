@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,4 +40,26 @@ func TestOnlyWorkersBeyondTheFirstOnDemandAreSpot(t *testing.T) {
 		spot[n.Assignment.Name] = n.Request.Spot
 	}
 	require.Equal(t, map[string]compute.Spot{"driver": compute.OnDemand, "worker-1": compute.OnDemand, "worker-2": compute.SpotIfAny, "worker-3": compute.SpotIfAny}, spot)
+}
+
+func TestARunningClusterOutlastsALackOfMachines(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.New(t)
+		cluster := r.Running(`{"num_workers": 3}`)
+		r.World.Intercept(func(call string, effect func()) error {
+			if call == "launch" {
+				return errors.New("over a ResourceQuota")
+			}
+			effect()
+			return nil
+		})
+		for _, n := range cluster.Run.Nodes[1:] {
+			r.World.Change(n.ID, func(n *sim.Node) { n.Exited = true })
+		}
+		time.Sleep(time.Hour)
+		require.Equal(t, compute.Resizing, r.Get(cluster.ID).State)
+		r.World.Intercept(nil)
+		time.Sleep(3 * time.Minute)
+		require.Equal(t, 3, r.Await(cluster.ID, compute.Running).ReadyWorkers)
+	})
 }

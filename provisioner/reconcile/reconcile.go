@@ -45,7 +45,7 @@ type Reconciler struct {
 	// Purge removes what a deleted cluster has outside the database.
 	Purge func(ctx context.Context, clusterID string) error
 
-	queue queue
+	queue       queue
 	seenRunning sync.Map // by node
 }
 

@@ -103,7 +103,7 @@ func poolRooms(tx *store.Tx, cluster compute.Cluster) (map[string]plan.PoolRoom,
 		if err := errors.Join(err, liveErr, reservedErr); err != nil {
 			return nil, err
 		}
-		rooms[id] = plan.PoolRoom{Name: pool.Spec.Name, Now: pool.Room(live), ForCluster: pool.Room(reserved)}
+		rooms[id] = plan.PoolRoom{Spec: pool.Spec, Now: pool.Room(live), ForCluster: pool.Room(reserved)}
 	}
 	return rooms, nil
 }

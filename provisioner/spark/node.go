@@ -158,6 +158,10 @@ func (n Node) environment() []string {
 	if !n.Standby && n.Role.InEngine() {
 		env = append(env, "DB_CLUSTER_ID="+n.ClusterID)
 	}
+	// A cloud gives a pod its workload identity in these. On a host, an agent has no variables.
+	env = append(env, slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return n.Training || !strings.HasPrefix(entry, "AWS_") && !strings.HasPrefix(entry, "AZURE_")
+	})...)
 	variables := n.Blueprint.Env.Reveal(n.Revealed)
 	for name, value := range n.Blueprint.SparkConf.Reveal(n.Revealed) {
 		if variable, ok := strings.CutPrefix(name, "spark.executorEnv."); ok && n.Blueprint.SingleNode {
@@ -182,11 +186,17 @@ func (n Node) environment() []string {
 		"SPARK_LOCAL_IP="+n.Address, "SPARK_LOCAL_HOSTNAME="+n.Address)
 }
 
+// NVIDIAPrefix is where GKE puts a pod's GPU driver.
+const NVIDIAPrefix = "/usr/local/nvidia"
+
 // libraryPath returns where native libraries are looked for. Comet would otherwise unpack its own in every JVM.
 func (n Node) libraryPath() string {
 	folders := []string{n.Blueprint.Env.Reveal(n.Revealed)["LD_LIBRARY_PATH"], n.Runtime.Comet}
 	for _, prefix := range n.Runtime.Paths {
 		folders = append(folders, prefix+"/lib")
+	}
+	if n.Type.GPUs > 0 {
+		folders = append(folders, NVIDIAPrefix+"/lib64")
 	}
 	return strings.Join(slices.DeleteFunc(folders, func(folder string) bool { return folder == "" }), ":")
 }

@@ -2,8 +2,11 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
+	"time"
 
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/retry"
 )
 
 // api is one namespace's pods and secrets. The generated client would register every group of Kubernetes'
@@ -46,9 +51,15 @@ func (a api) request(verb, resource string) *rest.Request {
 	return a.client.Verb(verb).Namespace(a.namespace).Resource(resource).Timeout(patience)
 }
 
-// create succeeds if the object is there afterwards.
+// create succeeds if the object is there afterwards. It tries again after whatever is not a refusal.
 func (a api) create(ctx context.Context, resource string, object runtime.Object) error {
-	err := a.request("POST", resource).Body(object).Do(ctx).Error()
+	passing := func(err error) bool {
+		status, answered := errors.AsType[*apierrors.StatusError](err)
+		return ctx.Err() == nil && (!answered || apierrors.IsConflict(err) || status.Status().Code >= http.StatusInternalServerError)
+	}
+	err := retry.OnError(wait.Backoff{Steps: 8, Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5}, passing, func() error {
+		return a.request("POST", resource).Body(object).Do(ctx).Error()
+	})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}

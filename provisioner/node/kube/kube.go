@@ -73,7 +73,10 @@ func Open(ctx context.Context, options Options) (p *Provider, err error) {
 	// What is left of launches and ends that a crash cut short.
 	listed, _ := p.List(ctx)
 	orphans := fmt.Sprintf("%s,%s notin (%s)", p.selector(), nodeLabel, strings.Join(slices.Collect(maps.Keys(listed)), ","))
-	return p, errors.Join(p.api.deleteSecrets(ctx, orphans), p.sweepVolumes(p.allVolumes()...), p.makeFolder(commonFolder))
+	if err := errors.Join(p.api.deleteSecrets(ctx, orphans), p.sweepVolumes(p.allVolumes()...)); err != nil {
+		slog.Warn("clear away what earlier pods left", "error", err)
+	}
+	return p, p.makeFolder(commonFolder)
 }
 
 func (p *Provider) selector() string { return installationLabel + "=" + p.installation }

@@ -29,7 +29,7 @@ const (
 // Where things are inside a pod.
 const (
 	workDir    = "/local_disk0"
-	sharedDir  = "/shared"
+	sharedDir  = "/tmp"
 	storageDir = "/dbfs"
 )
 
@@ -37,9 +37,16 @@ const (
 	gpuResource  = "nvidia.com/gpu"
 	bootstrapKey = "bootstrap"
 	// headroomMB lets the agent's own guard act before the kernel, which would end the whole node.
-	headroomMB = 256
-	// entry stays as the first process, to reap orphans and to end on a signal.
-	entry = `trap 'exit 143' TERM; printf %s "$STOKER_BOOTSTRAP" | STOKER_BOOTSTRAP= stoker agent & wait $!`
+	headroomMB = 1024
+	// entry sheds the variable that holds the node's secret, and stays as the first process, to reap orphans and to end on a signal.
+	entry = `exec 3<<END
+$STOKER_BOOTSTRAP
+END
+unset STOKER_BOOTSTRAP
+exec /bin/sh -c 'trap "exit 143" TERM; stoker agent <&3 3<&- & exec 3<&-; wait $!'`
+	passwdAnnotation = "stoker/passwd"
+	// diskReserve is the part of a machine's disk below which the kubelet evicts pods.
+	diskReserve = 0.15
 )
 
 func podName(nodeID string) string { return "stoker-node-" + nodeID }
@@ -53,7 +60,7 @@ func (p *Provider) metadata(nodeID string) meta.ObjectMeta {
 func (p *Provider) bootstrap(request node.Request) node.Bootstrap {
 	bootstrap := node.Bootstrap{
 		NodeID: request.ID, Secret: request.Secret, Server: p.options.ServerAddress, ServerKey: p.identity.Leaf.RawSubjectPublicKeyInfo,
-		WorkDir: workDir, SharedDir: sharedDir, Isolated: true,
+		WorkDir: workDir, SharedDir: sharedDir, Isolated: true, DiskReserve: diskReserve,
 	}
 	if request.Storage {
 		bootstrap.StorageDir = storageDir
@@ -65,7 +72,7 @@ func (p *Provider) pod(request node.Request) *core.Pod {
 	o := p.options
 	pod := &core.Pod{ObjectMeta: p.metadata(request.ID), Spec: core.PodSpec{
 		RestartPolicy: core.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)), EnableServiceLinks: new(false),
-		ServiceAccountName: o.ServiceAccount, AutomountServiceAccountToken: new(false),
+		AutomountServiceAccountToken: new(false),
 		SecurityContext: &core.PodSecurityContext{
 			RunAsNonRoot: new(true), RunAsUser: new(int64(o.User)), RunAsGroup: new(int64(o.Group)),
 			SeccompProfile: &core.SeccompProfile{Type: core.SeccompProfileTypeRuntimeDefault},
@@ -89,6 +96,11 @@ func (p *Provider) pod(request node.Request) *core.Pod {
 	}
 	maps.Copy(pod.Labels, tagLabels(request.Marks.Tags))
 	pod.Labels[volumeLabel], pod.Annotations = request.Volume, evictability(request.Marks)
+	// The account is named for the node, since a JVM keeps its counters under that name in /tmp, which nodes share.
+	pod.Annotations[passwdAnnotation] = fmt.Sprintf("node-%s:x:%d:%d::%s:/bin/sh\n", request.ID, o.User, o.Group, workDir)
+	if request.Storage {
+		pod.Spec.ServiceAccountName = o.ServiceAccount
+	}
 	p.mount(&pod.Spec, request)
 	o.place(&pod.Spec, request)
 	return pod
@@ -118,9 +130,12 @@ func (p *Provider) mount(spec *core.PodSpec, request node.Request) {
 			spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, mount)
 		}
 	}
-	for _, dir := range []string{workDir, "/tmp", "/dev/shm"} {
+	for _, dir := range []string{workDir, "/dev/shm"} {
 		add(strings.ReplaceAll(path.Base(dir), "_", "-"), core.VolumeSource{EmptyDir: new(core.EmptyDirVolumeSource)}, core.VolumeMount{MountPath: dir})
 	}
+	add("account", core.VolumeSource{DownwardAPI: &core.DownwardAPIVolumeSource{Items: []core.DownwardAPIVolumeFile{
+		{Path: "passwd", FieldRef: &core.ObjectFieldSelector{FieldPath: "metadata.annotations['" + passwdAnnotation + "']"}},
+	}}}, core.VolumeMount{MountPath: "/etc/passwd", SubPath: "passwd", ReadOnly: true})
 	add("runtimes", *p.options.Runtimes, core.VolumeMount{MountPath: path.Join(p.options.CacheDir, "runtimes"), SubPath: "runtimes", ReadOnly: true})
 	storage := []core.VolumeMount{{MountPath: sharedDir, SubPath: p.volume(request.Volume)}}
 	if request.Storage {

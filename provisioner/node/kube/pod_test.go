@@ -20,7 +20,7 @@ func TestPodsGoWhereTheirTypeAndSpotSay(t *testing.T) {
 	require.NoError(t, yaml.Unmarshal([]byte(`
 storage: {nfs: {server: files, path: /}}
 runtimes: {emptyDir: {}}
-volumes: [{path: /lake, source: {emptyDir: {}}}]
+volumes: [{path: /lake, source: {hostPath: {path: /data}}}]
 placement: {node_selector: {for: spark}}
 node_types: {big: {node_selector: {size: big}}}
 spot: {node_selector: {spot: "true"}, tolerations: [{key: spot, operator: Exists}]}`), &p.options.Settings))
@@ -44,6 +44,8 @@ spot: {node_selector: {spot: "true"}, tolerations: [{key: spot, operator: Exists
 	require.NotContains(t, spec.NodeSelector, "spot")
 	require.Contains(t, spec.Affinity.String(), "Key:spot")
 	require.NotRegexp(t, "/lake|/dbfs", spec.String(), "an installer gets no data")
+	p.options.Volumes[0].Software, p.options.Volumes[0].Writable = true, true
+	require.True(t, p.options.Validate(compute.Catalog{}).Has("kubernetes.volumes.0.writable"))
 	require.ErrorContains(t, yaml.Unmarshal([]byte(`placement: {nodeSelector: {}}`), new(Settings)), "nodeSelector")
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"path"
+	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -78,6 +79,9 @@ func (s *Settings) Validate(catalog compute.Catalog) (problems fault.Problems) {
 	for i, volume := range s.Volumes {
 		add(!path.IsAbs(volume.Path), fmt.Sprintf("volumes.%d.path", i), "must be absolute")
 		add(volume.Source == core.VolumeSource{}, fmt.Sprintf("volumes.%d.source", i), "is required")
+		add(reflect.DeepEqual(&volume.Source, s.Storage) || reflect.DeepEqual(&volume.Source, s.Runtimes), fmt.Sprintf("volumes.%d.source", i),
+			"cannot be the storage's or the runtimes', in which clusters could then reach each other")
+		add(volume.Software && volume.Writable, fmt.Sprintf("volumes.%d.writable", i), "would let one cluster change the software of all others")
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.NodeTypes)) {
 		_, known := catalog.NodeType(id)

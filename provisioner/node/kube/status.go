@@ -17,7 +17,7 @@ func instanceOf(pod *core.Pod) (instance node.Instance) {
 		state = statuses[0].State
 	}
 	if state.Terminated != nil {
-		instance.Output = node.LastLines(state.Terminated.Message)
+		instance.Output, instance.Until = node.LastLines(state.Terminated.Message), state.Terminated.FinishedAt.Time
 	}
 	instance.Cause = causeOf(pod, state)
 	instance.Exited = instance.Cause != nil || state.Terminated != nil || pod.Status.Phase == core.PodFailed || pod.Status.Phase == core.PodSucceeded
