@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kube, runtimes, screenshots]
+  build-tags: [kube, runtimes, screenshots, terraform]
 
 linters:
   default: standard

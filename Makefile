@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build test test-kube test-runtimes lint bench generate js-libraries lock screenshots e2e-setup
+.PHONY: run build dist test test-kube test-terraform test-runtimes lint bench generate js-libraries lock screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -14,11 +14,25 @@ run: ## Serve http://localhost:8080, installing what is missing
 build: ## Write bin/stoker
 	go build -o bin/stoker ./cmd/stoker
 
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+dist: ## Write a release archive for each platform to dist/
+	@rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=stoker-$$(git describe --tags --always --dirty)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags=-s -o dist/$$name/stoker ./cmd/stoker; \
+		cp -R LICENSE README.md CHANGELOG.md docs deploy/stoker.service dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz >SHA256SUMS
+
 test: e2e-setup ## Run every test. The packages go one at a time, since real Spark wants the cores
 	go test -p 1 -timeout 30m ./...
 
 test-kube: e2e-setup ## Try the chart and real Spark in pods, in a new namespace of KUBECONFIG's cluster
 	go test ./e2e -tags kube -run Kubernetes -count 1 -timeout 20m -v
+
+test-terraform: e2e-setup ## Apply, change, import and destroy with tofu. PROVIDER is the Databricks provider's binary
+	STOKER_TEST_PROVIDER=$(abspath $(PROVIDER)) go test ./e2e -tags terraform -run TestTerraform -count 1 -timeout 20m -v
 
 test-runtimes: e2e-setup ## Try Spark 4.0 and the ML runtime, which take 10 GB
 	bin/stoker runtime install 17.3.x-photon-scala2.13

@@ -102,6 +102,7 @@ func TestKubernetesProviderKeepsTheContract(t *testing.T) {
 
 func TestSparkRunsOnKubernetes(t *testing.T) {
 	s, r := serveOnKubernetes(t, object{"node_types": []object{{"id": "small", "cores": 1, "memory_mb": 2048, "disk_gb": 1, "price_per_hour": 0.04}}})
+	require.Contains(t, r.kubectl("exec", "deploy/stoker", "--", "stoker", "doctor"), "it may run pods in the namespace "+r.namespace)
 	client := newPython(t)
 	const doubled = `result = spark.range(0, 100, 1, 4).groupBy(F.udf(lambda n: __import__("ledger").parity(n))("id")).count().count()`
 	ledger := wheel(t, "ledger", "def parity(n):\n    return n % 2\n")

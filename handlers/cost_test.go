@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"stoker/internal/compute"
 )
 
 // measureRoute succeeds only after real work, so it has a test here in place of a row.
@@ -41,4 +43,21 @@ func TestAQuotaThatCannotBeReadSetsNothing(t *testing.T) {
 	}
 	require.Contains(t, f.request(admin, http.MethodPost, "/quotas/edit", "cores=many").text, "cores: must be")
 	require.JSONEq(t, `{"quotas": []}`, f.request(admin, http.MethodGet, "/api/stoker/quotas", "").text)
+}
+
+// ownerRoutes need a terminated cluster.
+var ownerRoutes = []string{"POST /api/2.0/clusters/change-owner", "POST /api/2.1/clusters/change-owner"}
+
+func TestOnlyAnAdminMovesAClusterAndItsCostToAnother(t *testing.T) {
+	f := newFixture(t)
+	change := func(who persona) string {
+		return f.request(who, http.MethodPost, "/api/2.1/clusters/change-owner", `{"cluster_id": "{cluster}", "owner_username": "victim"}`).text
+	}
+	require.Contains(t, change(admin), "Terminate it first")
+	require.NoError(t, f.Clusters.Terminate(t.Context(), f.Admin, f.cluster.ID))
+	f.Await(f.cluster.ID, compute.Terminated)
+	require.Contains(t, change(manager), "Only an admin")
+	require.JSONEq(t, "{}", change(admin))
+	require.Equal(t, "victim", f.Get(f.cluster.ID).Creator)
+	require.NoError(t, f.Clusters.Start(t.Context(), f.Actor("victim"), f.cluster.ID))
 }

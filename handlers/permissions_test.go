@@ -2,6 +2,7 @@ package handlers_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -234,7 +235,7 @@ func checkRows(t *testing.T, rows []row, fresh func(*testing.T) *fixture) {
 func TestEveryRouteHasARow(t *testing.T) {
 	f := newFixture(t)
 	covered := map[string]bool{}
-	for _, route := range append(signInRoutes, measureRoute) {
+	for _, route := range slices.Concat(signInRoutes, ownerRoutes, []string{measureRoute}) {
 		covered[route] = true
 	}
 	for _, r := range append(rows(), workRows()...) {

@@ -48,6 +48,9 @@ func workRows() []row {
 		{manager, "POST /jobs/{job}/pause"}, {manager, "POST /jobs/{job}/delete"}, {manager, "PUT /api/2.0/permissions/jobs/{job}" + share},
 		{attacher, "GET /runs/{jobrun}"}, {attacher, "WS /runs/{jobrun}"}, {restarter, "POST /runs/{jobrun}/cancel"}, {restarter, "POST /runs/{jobrun}/repair"},
 
+		{attacher, "GET /api/2.0/policies/jobs/get-compliance?job_id={job}"}, {attacher, "GET /api/2.0/policies/jobs/list-compliance?policy_id={policy}"},
+		{manager, "POST /api/2.0/policies/jobs/enforce-compliance" + job + "}"},
+
 		{stranger, "GET /warehouses"}, {stranger, "WS /warehouses"}, {attacher, "GET /warehouses/new"},
 		{manager, "POST /warehouses/new name=new&cluster_size=2X-Small&max_num_clusters=1&auto_stop_mins=1"}, {manager, "GET /warehouses/{warehouse}/edit"},
 		{manager, "POST /warehouses/{warehouse}/edit name=new&cluster_size=2X-Small&max_num_clusters=1&auto_stop_mins=1"},
@@ -76,7 +79,7 @@ func workRows() []row {
 	}
 	for _, r := range []row{
 		{stranger, "GET list"}, {stranger, "GET runs/list"}, {attacher, "GET runs/list?job_id={job}"}, {attacher, "GET get?job_id={job}"},
-		{attacher, "GET runs/get?run_id={jobrun}"}, {attacher, "GET runs/get-output?run_id={jobrun}"},
+		{attacher, "GET runs/get?run_id={jobrun}"}, {attacher, "GET runs/get-output?run_id={jobrun}"}, {attacher, "GET runs/export?run_id={jobrun}"},
 		{manager, "POST create " + rig.JobSettings}, {manager, "POST runs/submit " + rig.JobSettings},
 		{restarter, "POST run-now" + job + "}"}, {restarter, "POST runs/cancel-all" + job + "}"}, {restarter, "POST runs/cancel" + run}, {restarter, "POST runs/repair" + run},
 		{manager, "POST update" + job + "}"}, {manager, "POST reset" + job + `, "new_settings": ` + rig.JobSettings + "}"},

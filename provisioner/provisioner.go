@@ -63,6 +63,7 @@ type Options struct {
 	Runtimes Runtimes
 
 	NodeTypes       []compute.NodeType
+	NodeTypeAliases compute.Settings
 	LogDestinations []string
 	Clusters        clusters.Settings
 	Limits          plan.Limits
@@ -123,6 +124,7 @@ func (s *Service) assemble(ctx context.Context, o Options) error {
 		return err
 	}
 	offered := compute.Catalog{NodeTypes: o.NodeTypes, Runtimes: o.Runtimes.Catalog(), LogDestinations: logs.Roots(o.LogDestinations), HasSpot: o.Provider.Capacity().HasSpot}
+	offered = offered.WithAliases(o.NodeTypeAliases)
 	archive := &logs.Archive{Dir: filepath.Join(o.DataDir, "logs"), Limits: logs.DefaultLimits()}
 	s.Audit = &audit.Log{Store: s.Store}
 	s.Permissions = &permissions.Service{Log: s.Audit}

@@ -58,7 +58,7 @@ func TestEveryUseCaseChecksItsActor(t *testing.T) {
 			}
 			object := cmp.Or(map[string]any{
 				"Clusters.SparkUI": cluster.EngineID, "Contexts.Attach": cluster.ID, "Contexts.OnCluster": cluster.ID,
-				"Jobs.GetRun": work.Run, "Jobs.Output": work.Run, "Jobs.Cancel": work.Run, "Jobs.Repair": work.Run, "Jobs.DeleteRun": work.Run,
+				"Jobs.UnderPolicy": policy.ID, "Jobs.GetRun": work.Run, "Jobs.Output": work.Run, "Jobs.Cancel": work.Run, "Jobs.Repair": work.Run, "Jobs.DeleteRun": work.Run,
 				"Warehouses.Statement": work.Statement, "Warehouses.Rows": work.Statement, "Warehouses.Cancel": work.Statement,
 			}[useCase], subject.object)
 			for _, actor := range []access.Actor{{}, stranger} {

@@ -17,7 +17,7 @@ const poolSpec = "(SELECT coalesce(max(pools.spec), '{}') FROM pools WHERE pools
 
 var clusters = table[compute.Cluster]{"clusters", func(c *compute.Cluster) []column {
 	return []column{
-		{"id", &c.ID}, {"spec", document{&c.Spec}}, {"version", &c.Version}, {"source", &c.Source},
+		{"id", &c.ID}, {"spec", document{&c.Spec}}, {"submitted", document{&c.Submitted}}, {"version", &c.Version}, {"source", &c.Source},
 		{"creator_id", &c.CreatorID}, {creatorName, &c.Creator}, {"author_id", &c.AuthorID}, {"only_for_id", &c.OnlyForID},
 		{"pinned", &c.Pinned}, {"deleted", &c.Deleted},
 		{policyName, &c.Policy}, {poolSpec, document{&c.Pool}}, {grantsOn(access.Clusters, "clusters.id"), document{&c.Grants}},

@@ -142,11 +142,11 @@ func Sizing(p SizingPage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = p.input("task_memory_mb", "Memory for one task, in MiB", "", "0").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.input("task_memory_mb", "Memory for one task", "In MiB.", "0").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = p.input("task_disk_gb", "Disk for one task, in GiB", "", "0").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = p.input("task_disk_gb", "Disk for one task", "In GiB.", "0").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -744,6 +744,14 @@ func byCategory(types []compute.NodeType, offered []string) (groups [][]compute.
 	return groups
 }
 
+// aliasRemark says what an id stands for that is not among those to choose from.
+func aliasRemark(catalog compute.Catalog, id string) string {
+	if t, known := catalog.NodeType(id); known && t.ID != id {
+		return " · as " + t.ID + " · " + t.Size()
+	}
+	return " (not offered)"
+}
+
 func nodeTypeField(e fields, c control, offered []string, chosen string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -806,7 +814,7 @@ func nodeTypeField(e fields, c control, offered []string, chosen string) templ.C
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = strayOption(chosen, offered, " (not offered)").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = strayOption(chosen, offered, aliasRemark(e.Catalog, chosen)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -818,7 +826,7 @@ func nodeTypeField(e fields, c control, offered []string, chosen string) templ.C
 				var templ_7745c5c3_Var22 string
 				templ_7745c5c3_Var22, templ_7745c5c3_Err = templruntime.NewAttributeExpression(group[0].Category).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/cluster_fields.templ`, Line: 184, Col: 39}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `web/cluster_fields.templ`, Line: 192, Col: 39}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var22)
 				if templ_7745c5c3_Err != nil {

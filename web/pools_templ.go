@@ -798,7 +798,12 @@ func PoolForm(e PoolEditor) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				for _, t := range e.Catalog.NodeTypes {
-					if e.ID == "" || t.ID == e.Form.NodeType {
+					if e.Form.NodeType != "" && e.Catalog.SameType(t.ID, e.Form.NodeType) {
+						templ_7745c5c3_Err = option(e.Form.NodeType, e.Form.NodeType+" · "+t.Size(), e.Form.NodeType).Render(ctx, templ_7745c5c3_Buffer)
+						if templ_7745c5c3_Err != nil {
+							return templ_7745c5c3_Err
+						}
+					} else if e.ID == "" {
 						templ_7745c5c3_Err = option(t.ID, t.ID+" · "+t.Size(), e.Form.NodeType).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err

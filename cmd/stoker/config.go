@@ -51,6 +51,7 @@ type config struct {
 	GPUs              []string            `yaml:"gpus"`
 	InitScriptTimeout time.Duration       `yaml:"init_script_timeout"`
 	NodeTypes         []compute.NodeType  `yaml:"node_types"`
+	NodeTypeAliases   compute.Settings    `yaml:"node_type_aliases"`
 	StartTimeout      time.Duration       `yaml:"start_timeout"`
 	IdleEngineTimeout time.Duration       `yaml:"idle_engine_timeout"`
 	Serverless        clusters.Serverless `yaml:"serverless"`
@@ -99,7 +100,7 @@ func defaultConfig() config {
 var domainName = regexp.MustCompile(`^([a-z0-9-]+\.)*[a-z0-9-]+$`)
 
 func (c *config) validate() fault.Problems {
-	problems := append(compute.ValidateNodeTypes(c.NodeTypes), runtimes.Validate(c.Runtimes)...)
+	problems := slices.Concat(compute.ValidateNodeTypes(c.NodeTypes), compute.ValidateAliases(c.NodeTypes, c.NodeTypeAliases), runtimes.Validate(c.Runtimes))
 	for name, address := range map[string]string{"pypi_index": c.PyPI, "maven_repository": c.Maven} {
 		if parsed, _ := url.Parse(address); !compute.IsWebAddress(address) || parsed.User != nil {
 			problems.Add(name, "must be an http:// or https:// address with no password, since every user's code can read it")
@@ -224,7 +225,7 @@ func (c *config) validateOIDC(problems *fault.Problems) {
 // serviceOptions returns the settings of the service, without its parts.
 func (c *config) serviceOptions() provisioner.Options {
 	o := provisioner.Options{
-		DataDir: c.DataDir, SecretsKeyFile: c.SecretsKeyFile, NodeTypes: c.NodeTypes, LogDestinations: c.LogDestinations,
+		DataDir: c.DataDir, SecretsKeyFile: c.SecretsKeyFile, NodeTypes: c.NodeTypes, NodeTypeAliases: c.NodeTypeAliases, LogDestinations: c.LogDestinations,
 		Limits: plan.DefaultLimits(), EventsKept: time.Duration(c.HistoryDays) * day, AuditKept: time.Duration(c.AuditDays) * day,
 		UsageKept: time.Duration(c.UsageDays) * day, Prices: c.Prices,
 		Identity: identity.Settings{SessionLifetime: c.SessionLifetime, OneUser: !c.Sandbox},

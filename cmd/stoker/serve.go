@@ -25,6 +25,8 @@ import (
 	"stoker/provisioner/runtimes"
 )
 
+var serveFlags = []string{"listen", "data-dir", "cache-dir", "public-url", "tls-cert", "tls-key"}
+
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -32,7 +34,7 @@ func serveCommand() *cobra.Command {
 		Long:  "Serve the console, the API, Spark Connect and the Spark UI on one port.\nClusters keep running when the server stops, and it adopts them when it starts again.",
 		Args:  cobra.NoArgs,
 	}
-	return withConfig(cmd, []string{"listen", "data-dir", "cache-dir", "public-url", "tls-cert", "tls-key"}, func(cmd *cobra.Command, _ []string, c config) error {
+	return withConfig(cmd, serveFlags, func(cmd *cobra.Command, _ []string, c config) error {
 		ctx, stop := untilInterrupted(cmd)
 		defer stop()
 		return serve(ctx, c, cmd.OutOrStdout())
@@ -86,12 +88,21 @@ func serve(ctx context.Context, c config, out io.Writer) error {
 	return err
 }
 
+func serverLock(dataDir string) *flock.Flock { return flock.New(filepath.Join(dataDir, "server.lock")) }
+
+func isServed(dataDir string) bool {
+	lock := serverLock(dataDir)
+	defer lock.Close()
+	free, err := lock.TryLock()
+	return err == nil && !free
+}
+
 // claimDataDir makes this server the data directory's only one.
 func claimDataDir(dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, "server.lock"))
+	lock := serverLock(dir)
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {

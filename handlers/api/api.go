@@ -50,6 +50,7 @@ func Register(e *echo.Echo, service *provisioner.Service, gate auth.Gate) {
 	for _, version := range []string{"/2.0", "/2.1", "/2.2"} {
 		a.jobRoutes(root, version+"/jobs/")
 	}
+	a.jobComplianceRoutes(root, "/2.0/policies/jobs/")
 	a.commandRoutes(root, "/1.2/")
 	a.warehouseRoutes(root, "/2.0/sql/warehouses")
 	a.statementRoutes(root, "/2.0/sql/statements")
@@ -75,6 +76,10 @@ func (a api) discovery(c echo.Context) error {
 	return c.JSON(http.StatusOK, object{
 		"workspace_id": workspaceID, "host_type": "workspace", "oidc_endpoint": a.publicURL.JoinPath("oidc").String(),
 	})
+}
+
+func isTerraform(c echo.Context) bool {
+	return strings.Contains(c.Request().UserAgent(), "databricks-tf-provider")
 }
 
 type object = map[string]any

@@ -25,6 +25,7 @@ func (a api) clusterRoutes(g *echo.Group, prefix string) {
 	g.POST(prefix+"edit", a.editCluster)
 	g.POST(prefix+"update", a.updateCluster)
 	g.POST(prefix+"resize", a.resizeCluster)
+	g.POST(prefix+"change-owner", a.changeOwner)
 	g.POST(prefix+"events", a.listEvents)
 	g.POST(prefix+"start", onObject("cluster_id", a.Clusters.Start))
 	g.POST(prefix+"restart", onObject("cluster_id", a.Clusters.Restart))
@@ -119,6 +120,17 @@ func (a api) resizeCluster(c echo.Context) error {
 	return done(c, a.Clusters.Resize(c.Request().Context(), auth.Actor(c), request.ClusterID, compute.NewDraft(fields)))
 }
 
+func (a api) changeOwner(c echo.Context) error {
+	var request struct {
+		clusterRequest
+		Owner string `json:"owner_username"`
+	}
+	if _, err := decodeBody(c, &request); err != nil {
+		return err
+	}
+	return done(c, a.Clusters.ChangeOwner(c.Request().Context(), auth.Actor(c), request.ClusterID, request.Owner))
+}
+
 func (a api) getCluster(c echo.Context) error {
 	var request clusterRequest
 	if err := decodeQuery(c, &request); err != nil {
@@ -127,6 +139,10 @@ func (a api) getCluster(c echo.Context) error {
 	detail, err := a.Clusters.Get(c.Request().Context(), auth.Actor(c), request.ClusterID)
 	if err != nil {
 		return err
+	}
+	if filled := detail.Spec; isTerraform(c) { // it would take what a policy has filled in for drift, and restart the cluster on each apply
+		detail.Spec = detail.Submitted
+		detail.Spec.NodeTypeID, detail.Spec.DriverNodeTypeID = filled.NodeTypeID, filled.DriverNodeTypeID
 	}
 	return c.JSON(http.StatusOK, wireDetail(detail))
 }

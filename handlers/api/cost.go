@@ -51,14 +51,12 @@ func (a api) reportUsage(c echo.Context) error {
 	})}, nil)
 }
 
-var holderFields = map[access.PrincipalKind]string{access.User: "user_name", access.Group: "group_name", access.ServicePrincipal: "service_principal_name"}
-
 func (a api) listQuotas(c echo.Context) error {
 	all, err := a.Quotas.List(c.Request().Context(), auth.Actor(c))
 	return list(c, "quotas", all, func(q compute.Quota) object {
 		wire := object{"limits": q.Limits, "used": q.Used}
 		if q.Holder.ID != 0 {
-			wire[holderFields[q.Holder.Kind]] = q.Holder.Name
+			wire[principalFields[q.Holder.Kind]] = q.Holder.Name
 		}
 		return wire
 	}, err)
@@ -84,10 +82,10 @@ func (a api) setQuota(c echo.Context) error {
 	delete(fields, "limits")
 	delete(fields, "used")
 	for _, kind := range access.AnyKind {
-		if name, named := fields[holderFields[kind]]; named && draft.Kind == "" {
+		if name, named := fields[principalFields[kind]]; named && draft.Kind == "" {
 			draft.Kind = kind
 			draft.Name, _ = compute.ScalarText(name)
-			delete(fields, holderFields[kind])
+			delete(fields, principalFields[kind])
 		}
 	}
 	for name := range fields { // a misspelt holder must not set the installation's

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"html"
 	"maps"
 	"time"
 
@@ -225,4 +226,15 @@ func (a api) getRunOutput(c echo.Context) error {
 		wire["error"], wire["error_trace"] = attempt.Message, output.Log
 	}
 	return answer(c, wire, err)
+}
+
+// exportRun answers with a task's output as a page. A run keeps no rendered notebook.
+func (a api) exportRun(c echo.Context) error {
+	_, id, err := a.findRun(c)
+	if err != nil {
+		return err
+	}
+	attempt, output, err := a.Jobs.Output(c.Request().Context(), auth.Actor(c), id)
+	content := `<!DOCTYPE html><meta charset="utf-8"><title>` + html.EscapeString(attempt.Task) + "</title><pre>" + html.EscapeString(output.Log) + "</pre>"
+	return answer(c, object{"views": []object{{"name": attempt.Task, "type": "NOTEBOOK", "content": content}}}, err)
 }

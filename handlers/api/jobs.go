@@ -26,6 +26,7 @@ func (a api) jobRoutes(g *echo.Group, prefix string) {
 	g.GET(prefix+"runs/get", a.getJobRun)
 	g.GET(prefix+"runs/list", a.listJobRuns)
 	g.GET(prefix+"runs/get-output", a.getRunOutput)
+	g.GET(prefix+"runs/export", a.exportRun)
 	g.POST(prefix+"runs/submit", a.submitRun)
 	g.POST(prefix+"runs/repair", a.repairRun)
 	g.POST(prefix+"runs/cancel", onJobOrRun(a.Jobs.Cancel))

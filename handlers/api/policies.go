@@ -128,11 +128,19 @@ func (a api) editPolicy(c echo.Context) error {
 }
 
 func wireCompliance(c policies.Compliance) object {
+	return wireViolations("cluster_id", c.ID, c.Violations)
+}
+
+func wireViolations(idField string, id any, problems fault.Problems) object {
 	violations := map[string]string{}
-	for _, violation := range c.Violations {
+	for _, violation := range problems {
 		violations[violation.Field] = violation.Message
 	}
-	return object{"cluster_id": c.ID, "is_compliant": len(violations) == 0, "violations": violations}
+	return object{idField: id, "is_compliant": len(violations) == 0, "violations": violations}
+}
+
+func wireChange(change compute.Change) object {
+	return object{"field": change.Field, "previous_value": change.From, "new_value": change.To}
 }
 
 func (a api) getCompliance(c echo.Context) error {
@@ -166,9 +174,7 @@ func (a api) enforceCompliance(c echo.Context) error {
 		return fault.Problems{{Field: "enforce_mode", Message: "Stoker enforces only at once, which restarts a running cluster if it must"}}.Err()
 	}
 	impact, err := a.Clusters.Enforce(c.Request().Context(), auth.Actor(c), request.ClusterID, clusters.Enforcement{Preview: bool(request.ValidateOnly)})
-	changes := each(impact.Changes, func(change compute.Change) object {
-		return object{"field": change.Field, "previous_value": change.From, "new_value": change.To}
-	})
+	changes := each(impact.Changes, wireChange)
 	return answer(c, object{"has_changes": len(changes) > 0, "changes": changes, "restarts": impact.Restarts}, err)
 }
 

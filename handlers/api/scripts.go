@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -52,7 +51,7 @@ func (a api) saveScript(c echo.Context) error {
 	}
 	draft := scripts.Draft{Name: request.Name, Content: request.Script, Enabled: (*bool)(request.Enabled), Position: (*int)(request.Position)}
 	if id := c.Param("id"); id != "" {
-		if strings.Contains(c.Request().UserAgent(), "databricks-tf-provider") { // it sends the whole script, less what is zero
+		if isTerraform(c) { // it sends the whole script, less what is zero
 			draft.Enabled, draft.Position = cmp.Or(draft.Enabled, new(false)), cmp.Or(draft.Position, new(0))
 		}
 		return done(c, a.Scripts.Update(c.Request().Context(), auth.Actor(c), id, draft))

@@ -7,8 +7,7 @@ import (
 	"stoker/provisioner/clusters"
 )
 
-// wireCluster is the spec as it was submitted, with the cluster's state beside it. Terraform takes
-// anything added to the spec's own fields for drift.
+// wireCluster is the spec, with the cluster's state beside it.
 func wireCluster(c compute.Cluster) compute.Fields {
 	fields := c.Spec.Fields()
 	if c.Spec.Autoscale == nil {
@@ -40,7 +39,7 @@ func wireCluster(c compute.Cluster) compute.Fields {
 
 func wireDetail(d clusters.Detail) compute.Fields {
 	fields := wireCluster(d.Cluster)
-	fields.Set("spec", d.Spec)
+	fields.Set("spec", d.Submitted)
 	if len(d.NoEffect) > 0 {
 		fields.Set("no_effect", d.NoEffect)
 	}

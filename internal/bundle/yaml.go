@@ -35,6 +35,21 @@ func decode(text []byte) (document object, err error) {
 	return document, nil
 }
 
+// Fields reads a file that holds one object of the API.
+func Fields(text []byte) (compute.Fields, error) {
+	if len(text) > MaxBytes {
+		return nil, fault.New(fault.Invalid, "It is over %d KiB.", MaxBytes>>10)
+	}
+	document, err := decode(text)
+	if err == nil && document == nil {
+		err = fault.New(fault.Invalid, "It is empty.")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return compute.FieldsOf(document), nil
+}
+
 func decodeYAML(text []byte) (document object, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {

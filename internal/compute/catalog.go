@@ -15,6 +15,8 @@ type Catalog struct {
 	LogDestinations []string   // the directories and s3:// prefixes that logs may be delivered under
 	ForJobs         bool       // its blueprints are of job clusters
 	HasSpot         bool       // the provider has spot machines for workers
+
+	aliases Settings
 }
 
 // NodeType is a size of node, with its hourly rates.
@@ -41,9 +43,12 @@ func (t NodeType) Size() string {
 // TaskRoomMB returns the memory that tasks can count on, beside Spark's own.
 func (t NodeType) TaskRoomMB() int { return defaultHeapMB(t) }
 
-// NodeType finds a node type by id. The empty id is the default type.
+// NodeType finds a node type by its id or an alias. The empty id is the default type.
 func (c Catalog) NodeType(id string) (NodeType, bool) {
-	return first(c.NodeTypes, func(t NodeType) bool { return id == "" || t.ID == id })
+	if t, found := first(c.NodeTypes, func(t NodeType) bool { return id == "" || t.ID == id }); found {
+		return t, true
+	}
+	return first(c.NodeTypes, func(t NodeType) bool { return t.ID == c.aliases[id] })
 }
 
 // WithDefaults fills in the three fields that clients expect to read back even if they left them out.

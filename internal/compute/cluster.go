@@ -52,7 +52,8 @@ const (
 type Cluster struct {
 	ID        string
 	Spec      Spec
-	Version   int // counts changes to Spec, so that an editor notices someone else's
+	Submitted Spec // before its policy and its pools filled it in
+	Version   int  // counts changes to Spec, so that an editor notices someone else's
 	Source    Source
 	CreatorID int64
 	Creator   string

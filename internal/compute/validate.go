@@ -78,8 +78,8 @@ func (v *validation) choices() {
 
 func (v *validation) nodeType(field, id string) {
 	if _, ok := v.catalog.NodeType(id); !ok {
-		ids := join(v.catalog.NodeTypes, func(t NodeType) string { return t.ID })
-		v.Add(field, "there is no node type %.80q; choose one of %s", id, ids)
+		v.Add(field, "there is no node type %.80q; the nearest are %s. An admin can add it to the setting node_type_aliases",
+			id, strings.Join(v.catalog.nearestTypes(id), ", "))
 	}
 }
 

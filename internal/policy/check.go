@@ -88,7 +88,7 @@ func (s Subject) attributes() map[string]attribute {
 	dbus := s.Catalog.Blueprint(spec).Footprint(max(1, s.Drivers), most).DBUPerHour
 	maps.Copy(attributes, map[string]attribute{
 		"spark_version":       {spec.SparkVersion, spec.SparkVersion == defaults.SparkVersion},
-		"node_type_id":        {spec.NodeTypeID, spec.NodeTypeID == defaults.NodeTypeID || pooled},
+		"node_type_id":        {spec.NodeTypeID, s.Catalog.SameType(spec.NodeTypeID, defaults.NodeTypeID) || pooled},
 		"driver_node_type_id": {spec.DriverNodeTypeID, spec.DriverNodeTypeID == spec.NodeTypeID || pooled},
 		accessMode:            {cmp.Or(spec.DataSecurityMode, string(spec.Mode())), spec.Mode() == compute.Shared},
 		"runtime_engine":      {cmp.Or(spec.RuntimeEngine, "STANDARD"), spec.RuntimeEngine == ""},
@@ -185,6 +185,9 @@ func allows(catalog compute.Catalog, path string, rule Rule, a attribute) bool {
 	if rule.Type == Regex && scriptPath.MatchString(path) && rule.accepts("/Workspace"+resolved, nil) {
 		return true
 	}
+	if rule.Type == Regex && strings.HasSuffix(path, "node_type_id") && rule.accepts(a.text, nil) {
+		return true // it was written for the alias
+	}
 	return rule.accepts(resolved, func(candidate, value string) bool {
 		if rule.Type == Blocklist && path == accessMode && (strings.HasPrefix(candidate, "LEGACY_") || strings.HasSuffix(candidate, "_AUTO")) {
 			return candidate == a.text // barring an old mode does not bar the one that stands in for it
@@ -205,6 +208,10 @@ func meaning(catalog compute.Catalog, path, text string) string {
 	case path == "spark_version":
 		if runtime, ok := catalog.Runtime(text); ok && text != "" {
 			return runtime.Key
+		}
+	case strings.HasSuffix(path, "node_type_id"):
+		if t, ok := catalog.NodeType(text); ok && text != "" {
+			return t.ID
 		}
 	case scriptPath.MatchString(path):
 		if clean, err := compute.WorkspacePath(text); err == nil {

@@ -95,15 +95,16 @@ func (s *Service) Resize(ctx context.Context, actor access.Actor, id string, siz
 			return err
 		}
 		before, workers := c.cluster.Spec, c.cluster.Workers()
-		draft := compute.Draft{Spec: before, Problems: size.Problems}
+		draft, submitted := compute.Draft{Spec: before, Problems: size.Problems}, c.cluster.Submitted
 		draft.Spec.NumWorkers, draft.Spec.Autoscale = size.Spec.NumWorkers, size.Spec.Autoscale
+		submitted.NumWorkers, submitted.Autoscale = size.Spec.NumWorkers, size.Spec.Autoscale
 		if (before.Workers() == 0) != (draft.Spec.Workers() == 0) {
 			draft.Problems.Add("num_workers", "going between a single node and workers takes a restart; edit the cluster instead")
 		}
 		if err := c.setSpec(draft); err != nil {
 			return err
 		}
-		if c.Catalog.NeedsRestart(before, c.cluster.Spec) {
+		if c.cluster.Submitted = submitted; c.Catalog.NeedsRestart(before, c.cluster.Spec) {
 			return fault.New(fault.Invalid, "Cluster %s lacks values that its policy fixes, and adding them takes a restart. Enforce the policy first.", id)
 		}
 		if len(compute.Diff(before, c.cluster.Spec)) == 0 {

@@ -35,7 +35,7 @@ func (c *change) usePools(draft *compute.Draft, before compute.Spec) error {
 		} else if err != nil {
 			return err
 		}
-		if asked := *side.nodeType; asked != "" && asked != side.formerType && asked != pool.Spec.NodeTypeID {
+		if asked := *side.nodeType; asked != "" && asked != side.formerType && !c.Catalog.SameType(asked, pool.Spec.NodeTypeID) {
 			draft.Problems.Add(side.field, "the pool %s has nodes of type %s, not %.80s; leave the node type out", pool.Spec.Name, pool.Spec.NodeTypeID, asked)
 		}
 		*side.nodeType = pool.Spec.NodeTypeID

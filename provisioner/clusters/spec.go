@@ -38,7 +38,7 @@ func (c *change) setSpec(draft compute.Draft) error {
 	if spec.IdleLimit() != before.IdleLimit() {
 		c.cluster.ActiveAt = c.tx.Now
 	}
-	c.cluster.Spec = spec
+	c.cluster.Spec, c.cluster.Submitted = spec, draft.Spec
 	c.cluster.Footprint = c.blueprint().Footprint(drivers, c.cluster.Workers())
 	c.cluster.Version++
 

@@ -38,7 +38,7 @@ func (s *Service) revise(tx *store.Tx, p *compute.Pool, d Draft, act *audit.Act)
 	}
 	d.Spec.NodeTypeID = cmp.Or(d.Spec.NodeTypeID, p.Spec.NodeTypeID, s.Catalog.NodeTypes[0].ID)
 	problems := append(slices.Clone(d.Problems), s.Catalog.ValidatePool(d.Spec, d.Other)...)
-	if p.Version > 0 && d.Spec.NodeTypeID != p.Spec.NodeTypeID {
+	if p.Version > 0 && !s.Catalog.SameType(d.Spec.NodeTypeID, p.Spec.NodeTypeID) {
 		problems.Add("node_type_id", "a pool keeps its node type, %s; clone it to get another", p.Spec.NodeTypeID)
 	}
 	all, err := tx.Pools()

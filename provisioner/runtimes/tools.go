@@ -92,3 +92,15 @@ func installCommand(debianPackages, brewFormula string) string {
 	}
 	return "sudo apt-get install " + debianPackages
 }
+
+// DescribeJava says which Java runtimes are built on, or why there is none.
+func (i *Installer) DescribeJava(context.Context) (string, error) {
+	found, err := findJava(i.JavaHome)
+	return found.home, err
+}
+
+// DescribePython does the same for Python.
+func (i *Installer) DescribePython(ctx context.Context) (string, error) {
+	found, err := i.python(ctx)
+	return found.Version + ", " + found.Executable, err
+}

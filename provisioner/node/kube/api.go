@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -83,4 +85,28 @@ func (a api) deletePod(ctx context.Context, name string, graceSeconds int64) err
 
 func (a api) deleteSecrets(ctx context.Context, selector string) error {
 	return a.request("DELETE", "secrets").Param("labelSelector", selector).Do(ctx).Error()
+}
+
+// Check returns the namespace that pods would go in, and which of the rights that the provider needs there it lacks.
+func Check(ctx context.Context, namespace string) (string, error) {
+	a, err := connect(namespace)
+	if err != nil {
+		return "", err
+	}
+	var lacking []string
+	for _, right := range strings.Split("create pods,list pods,watch pods,patch pods,delete pods,create secrets,deletecollection secrets", ",") {
+		verb, resource, _ := strings.Cut(right, " ")
+		question, _ := json.Marshal(map[string]any{"spec": map[string]any{"resourceAttributes": map[string]string{"namespace": a.namespace, "verb": verb, "resource": resource}}})
+		text, err := a.client.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").SetHeader("Content-Type", "application/json").Body(question).DoRaw(ctx)
+		var answer struct{ Status struct{ Allowed bool } }
+		if err := cmp.Or(err, json.Unmarshal(text, &answer)); err != nil {
+			return "", err
+		} else if !answer.Status.Allowed {
+			lacking = append(lacking, right)
+		}
+	}
+	if len(lacking) > 0 {
+		return "", fmt.Errorf("in the namespace %s, it may not %s", a.namespace, strings.Join(lacking, ", "))
+	}
+	return a.namespace, nil
 }

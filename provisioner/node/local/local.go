@@ -73,7 +73,7 @@ func Open(ctx context.Context, options Options) (*Provider, error) {
 	if err := errors.Join(os.MkdirAll(p.dir(""), 0o700), os.MkdirAll(p.volume(""), 0o700), os.MkdirAll(options.StorageDir, 0o700), makeReadableDir(p.socketDir())); err != nil {
 		return nil, err
 	}
-	if err := p.checkSandbox(ctx); err != nil {
+	if err := CheckSandbox(ctx, options.Sandbox); err != nil {
 		return nil, err
 	}
 	folders, err := os.ReadDir(p.dir(""))

@@ -146,9 +146,9 @@ func hide(path string, visible []string) []string {
 	return []string{"--ro-bind", os.DevNull, path}
 }
 
-// checkSandbox fails now, and says why, where every launch would fail later.
-func (p *Provider) checkSandbox(ctx context.Context) error {
-	if !p.options.Sandbox {
+// CheckSandbox fails now, and says why, where every launch would fail later.
+func CheckSandbox(ctx context.Context, wanted bool) error {
+	if !wanted {
 		if os.Geteuid() == 0 {
 			return errors.New("without the sandbox, clusters would run as root; start Stoker as another user")
 		}

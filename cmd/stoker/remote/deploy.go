@@ -1,4 +1,4 @@
-package main
+package remote
 
 import (
 	"cmp"
@@ -16,10 +16,9 @@ import (
 
 	"stoker/internal/bundle"
 	"stoker/internal/compute"
-	"stoker/internal/fault"
 )
 
-func (c client) deploy(out io.Writer, file string, variables map[string]string) error {
+func (c client) deploy(file string, variables map[string]string) error {
 	b, err := readBundle(file)
 	if err != nil {
 		return err
@@ -35,6 +34,7 @@ func (c client) deploy(out io.Writer, file string, variables map[string]string) 
 	if err := c.get("stoker/workspace/home", nil, &home); err != nil {
 		return err
 	}
+	var deployed []record
 	for _, j := range b.Jobs {
 		if j.Name() == "" {
 			return fmt.Errorf("%s: give the job a name, by which the next deploy finds it", j.File)
@@ -43,9 +43,13 @@ func (c client) deploy(out io.Writer, file string, variables map[string]string) 
 		if other := j.RunAs(); other != "" && !strings.EqualFold(other, user) { // who must be able to read the files
 			folder = path.Join(compute.Homes, other)
 		}
-		if err := c.deployJob(out, j, user, path.Join(folder, ".bundle", strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(j.Name()))); err != nil {
+		stored, err := c.deployJob(j, user, path.Join(folder, ".bundle", strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(j.Name())))
+		if deployed = append(deployed, stored); err != nil {
 			return fmt.Errorf("job %s:\n%w", j.Name(), err)
 		}
+	}
+	if c.asJSON {
+		return c.print(deployed)
 	}
 	return nil
 }
@@ -82,46 +86,43 @@ func glob(dir, pattern string) []string {
 	})
 }
 
-func (c client) deployJob(out io.Writer, j bundle.Job, user, folder string) error {
+func (c client) deployJob(j bundle.Job, user, folder string) (record, error) {
 	uploads, err := stage(j, folder)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, local := range slices.Sorted(maps.Keys(uploads)) {
 		if err := c.upload(local, uploads[local]); err != nil {
-			return fmt.Errorf("upload %s: %w", local, err)
+			return nil, fmt.Errorf("upload %s: %w", local, err)
 		}
 	}
 	fields := j.Fields()
 	fields.Set("deployment", object{"kind": "BUNDLE", "metadata_file_path": path.Join(folder, j.Key)})
 
-	existing, err := c.jobs(j.Name())
-	existing = slices.DeleteFunc(existing, func(other listedJob) bool { return other.Creator != user || other.Settings.Name != j.Name() })
-	saved, verb := append(existing, listedJob{})[0], "Updated"
+	existing, err := jobs.all(c, url.Values{"name": {j.Name()}})
+	existing = slices.DeleteFunc(existing, func(other record) bool {
+		return other.text("creator_user_name") != user || other.text(jobs.nameField) != j.Name()
+	})
+	saved, verb := append(existing, record{})[0], "Updated"
 	switch grants := fields["access_control_list"]; {
 	case err != nil:
 	case len(existing) > 1:
 		err = fmt.Errorf("you have %d jobs of this name; delete or rename all but one", len(existing))
 	case len(existing) == 0:
-		verb, err = "Created", c.post("2.2/jobs/create", fields, &saved)
+		verb, err = "Created", c.post(jobs.api+"create", fields, &saved)
 	default:
 		delete(fields, "access_control_list")
-		if err = c.post("2.2/jobs/reset", object{"job_id": saved.ID, "new_settings": fields}, nil); err == nil && grants != nil {
-			err = c.send(http.MethodPut, fmt.Sprint("2.0/permissions/jobs/", saved.ID), object{"access_control_list": grants}, nil)
+		if err = c.post(jobs.api+"reset", object{"job_id": saved["job_id"], "new_settings": fields}, nil); err == nil && grants != nil {
+			err = c.send(http.MethodPut, "2.0/permissions/jobs/"+saved.text("job_id"), object{"access_control_list": grants}, nil)
 		}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	fmt.Fprintf(out, "%s job %s, with %s: %s/jobs/%d\n", verb, j.Name(), compute.Plural(len(uploads), "file"), c.host, saved.ID)
-	var stored struct {
-		Notes fault.Problems `json:"no_effect"`
-	}
-	err = c.get("2.2/jobs/get", url.Values{"job_id": {fmt.Sprint(saved.ID)}}, &stored)
-	for _, note := range stored.Notes {
-		fmt.Fprintln(out, "  No effect:", note)
-	}
-	return err
+	fmt.Fprintf(c.narration(), "%s job %s, with %s: %s/jobs/%s\n", verb, j.Name(), compute.Plural(len(uploads), "file"), c.host, saved.text("job_id"))
+	stored, err := jobs.get(c, saved.text("job_id"))
+	c.noteNoEffect(stored)
+	return stored, err
 }
 
 // stage points a job at the workspace, and returns where there each local file goes. The folder is named after

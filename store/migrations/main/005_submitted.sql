@@ -1,0 +1,3 @@
+-- +goose Up
+ALTER TABLE clusters ADD COLUMN submitted TEXT NOT NULL DEFAULT '{}';
+UPDATE clusters SET submitted = spec;
