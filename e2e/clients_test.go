@@ -40,6 +40,8 @@ func TestDatabricksSDKGovernance(t *testing.T) { startServer(t, "").runSDK("sdk_
 
 func TestDatabricksSDKSoftware(t *testing.T) { startServer(t, "").runSDK("sdk_software.py") }
 
+func TestDatabricksSDKCoverage(t *testing.T) { startServer(t, "").runSDK("sdk_coverage.py") }
+
 func TestTLS(t *testing.T) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)

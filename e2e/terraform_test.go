@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -53,9 +52,11 @@ func (tf terraform) planned() map[string][]string {
 			actions[resource.Address] = resource.Change.Actions
 		}
 	}
-	if len(actions) > 0 {
-		tf.t.Logf("%s", told)
-	}
+	tf.t.Cleanup(func() {
+		if len(actions) > 0 && tf.t.Failed() {
+			tf.t.Logf("%s", told)
+		}
+	})
 	return actions
 }
 
@@ -86,8 +87,8 @@ func TestTerraform(t *testing.T) {
 		Values struct {
 			Root struct {
 				Resources []struct {
-					Address, Mode string
-					Values        struct{ ID string }
+					Address, Mode, Type string
+					Values              struct{ ID string }
 				}
 			} `json:"root_module"`
 		}
@@ -95,7 +96,7 @@ func TestTerraform(t *testing.T) {
 	require.NoError(t, json.Unmarshal(tf.run("show", "-json"), &state))
 	imports := ""
 	for _, resource := range state.Values.Root.Resources {
-		if resource.Mode == "managed" {
+		if resource.Mode == "managed" && resource.Type != "databricks_token" && resource.Type != "databricks_library" {
 			imports += fmt.Sprintf("import {\n to = %s\n id = %q\n}\n", resource.Address, resource.Values.ID)
 		}
 		switch c := (cluster{s, resource.Values.ID}); resource.Address {
@@ -107,10 +108,12 @@ func TestTerraform(t *testing.T) {
 			require.Len(t, c.await("RUNNING").Executors, 2)
 		}
 	}
-	// The provider never reads these contents back, so it writes them again.
-	require.Subset(t, []string{
-		"databricks_global_init_script.script", "databricks_notebook.notebook", "databricks_workspace_file.file", "databricks_secret.secret",
-	}, slices.Collect(maps.Keys(newTerraform(s, 2, imports).planned())))
+	// The provider imports no library or token, and reads back neither contents nor apply_policy_default_values.
+	require.Equal(t, map[string][]string{
+		"databricks_library.library": {"create"}, "databricks_token.token": {"create"}, "databricks_secret.secret": {"delete", "create"},
+		"databricks_global_init_script.script": {"update"}, "databricks_notebook.notebook": {"update"}, "databricks_workspace_file.file": {"update"},
+		"databricks_cluster.governed": {"update"},
+	}, newTerraform(s, 2, imports).planned())
 
 	tf.run("destroy", "-auto-approve")
 	eventually(t, "the nodes to end", func() bool { return len(s.nodeIDs()) == 0 })

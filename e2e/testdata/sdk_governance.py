@@ -57,12 +57,12 @@ with raises(errors.InvalidParameterValue, "num_workers: must be at most 4"):
 cluster = save_cluster(theirs, policy_id=policy, apply_policy_default_values=True)
 assert theirs.clusters.get(cluster).num_workers == 3
 
-compliance = w.policy_compliance_for_clusters
 w.cluster_policies.edit(policy, name="team", definition=json.dumps({"num_workers": {"type": "fixed", "value": 1}}))
-assert list(compliance.get_compliance(cluster).violations) == ["num_workers"]
-assert compliance.enforce_compliance(cluster, validate_only=True).changes[0].new_value == "1"
-assert [c.is_compliant for c in compliance.list_compliance(policy)] == [False]
-assert compliance.enforce_compliance(cluster).has_changes and compliance.get_compliance(cluster).is_compliant
+assert list(w.policy_compliance_for_clusters.get_compliance(cluster).violations) == ["num_workers"]
+assert w.policy_compliance_for_clusters.enforce_compliance(cluster, validate_only=True).changes[0].new_value == "1"
+assert [c.is_compliant for c in w.policy_compliance_for_clusters.list_compliance(policy)] == [False]
+assert w.policy_compliance_for_clusters.enforce_compliance(cluster).has_changes
+assert w.policy_compliance_for_clusters.get_compliance(cluster).is_compliant
 
 assert "personal-vm" in [f.policy_family_id for f in w.policy_families.list()]
 overrides = json.dumps({"dbus_per_hour": {"type": "range", "maxValue": 1}})

@@ -61,6 +61,7 @@ assert "wheel given" in outputs["wheel"].logs and "Apache Ivy" in outputs["jar"]
 assert outputs["sql"].logs.split() == ["c", "7"], outputs["sql"].logs
 assert outputs["flaky"].error == "Cell 1 failed: AssertionError: not mended"
 assert "key [REDACTED]" in outputs["flaky"].logs and "a-secret-value" not in outputs["flaky"].logs
+assert "Apache Ivy" in w.jobs.export_run(run.tasks[2].run_id).views[0].content
 
 one_node = jobs.JobCluster("c", compute.ClusterSpec(num_workers=0))
 w.jobs.update(job, new_settings=jobs.JobSettings(job_clusters=[one_node], description="changed"))

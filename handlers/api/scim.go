@@ -57,7 +57,7 @@ func wirePrincipal(c echo.Context, p access.Principal) object {
 		"displayName": cmp.Or(p.DisplayName, p.Name), "externalId": p.ExternalID, "groups": each(p.Groups, wireLink),
 		"entitlements": each(p.Entitlements, func(e access.Entitlement) object { return object{"value": e} }),
 	}
-	switch wire[resource.nameAttribute] = p.Name; p.Kind {
+	switch p.Kind {
 	case access.Group:
 		wire["members"], wire["meta"] = each(p.Members, wireLink), object{"resourceType": "WorkspaceGroup"}
 	case access.User:
@@ -71,6 +71,7 @@ func wirePrincipal(c echo.Context, p access.Principal) object {
 	maps.DeleteFunc(wire, func(attribute string, value any) bool {
 		return value == "" || listed("excludedAttributes", attribute) || c.QueryParam("attributes") != "" && !listed("attributes", attribute)
 	})
+	wire[resource.nameAttribute] = p.Name // Terraform reads an application's id without asking for it
 	wire["id"], wire["schemas"] = strconv.FormatInt(p.ID, 10), []string{"urn:ietf:params:scim:schemas:core:2.0:" + strings.TrimSuffix(resource.collection, "s")}
 	return wire
 }

@@ -47,7 +47,11 @@ func (a api) listWarehouses(c echo.Context) error {
 
 func (a api) getWarehouse(c echo.Context) error {
 	w, err := a.Warehouses.Get(c.Request().Context(), auth.Actor(c), c.Param("id"))
-	return answer(c, wireWarehouse(w), err)
+	wire := wireWarehouse(w)
+	if isTerraform(c) { // it plans an update until this has a value, though there is no ODBC here
+		wire.Set("odbc_params", object{"hostname": a.publicURL.Hostname()})
+	}
+	return answer(c, wire, err)
 }
 
 func (a api) saveWarehouse(c echo.Context) error {

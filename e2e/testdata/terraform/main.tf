@@ -111,10 +111,11 @@ resource "databricks_job" "job" {
   job_cluster {
     job_cluster_key = "shared"
     new_cluster {
-      spark_version = local.runtime
-      node_type_id  = local.small
-      num_workers   = 1
-      policy_id     = databricks_cluster_policy.policy.id
+      spark_version               = local.runtime
+      node_type_id                = local.small
+      num_workers                 = 1
+      policy_id                   = databricks_cluster_policy.policy.id
+      apply_policy_default_values = true
     }
   }
   task {
