@@ -14,7 +14,7 @@ import (
 func BenchmarkJob(b *testing.B) {
 	const jobRounds, speedUp, way = 3, 10, "notebook job"
 	s := startServer(b, "")
-	p := s.benchPool("jobs", 3)
+	p := s.standbyPool("jobs")
 	s.deploy(map[string]string{
 		"src/small.ipynb": ipynb(unrehearsed, "dbutils.notebook.exit(result)"),
 		"resources/job.yml": fmt.Sprintf(`{name: small, tasks: [{task_key: only, notebook_task: {notebook_path: ../src/small.ipynb},

@@ -34,11 +34,12 @@ func poolSpec(id, name string, nodes int) object {
 	return object{"instance_pool_id": id, "instance_pool_name": name, "min_idle_instances": nodes, "preloaded_spark_versions": []string{"auto:latest-lts"}}
 }
 
-func (s *server) benchPool(name string, nodes int) pool {
+// standbyPool creates one that keeps a driver and two workers.
+func (s *server) standbyPool(name string) pool {
 	var created struct {
 		ID string `json:"instance_pool_id"`
 	}
-	require.NoError(s.t, s.call("2.0/instance-pools/create", poolSpec("", name, nodes), &created))
+	require.NoError(s.t, s.call("2.0/instance-pools/create", poolSpec("", name, 3), &created))
 	return pool{s, created.ID}
 }
 
@@ -115,7 +116,7 @@ func BenchmarkPool(b *testing.B) {
 	const poolRounds, speedUp = 3, 30
 	s := startServer(b, "serverless: {pool: serverless, policy: bench}")
 	require.NoError(b, s.call("2.0/policies/clusters/create", object{"name": "bench"}, nil))
-	p, serverless, ui := poolBench{s.benchPool("bench", 3), b, timings{}, map[string]string{}}, s.benchPool("serverless", 3), s.signIn()
+	p, serverless, ui := poolBench{s.standbyPool("bench"), b, timings{}, map[string]string{}}, s.standbyPool("serverless"), s.signIn()
 	terminate(p.create(nil)) // from now on its standbys have two workers, however many nodes it keeps
 	require.NoError(b, s.call("2.0/instance-pools/edit", poolSpec(p.id, "bench", 6), nil))
 

@@ -46,7 +46,7 @@ func TestCommandLine(t *testing.T) {
 	}()
 	says(0, "etl +TERMINATED", "clusters", "terminate", "etl")
 	require.Regexp(t, "(?s)Running Spark version.*Successfully stopped SparkContext", <-followed)
-	says(3, "--node driver --log log4j", "clusters", "logs", "etl", "--log", "typo")
+	says(3, "--node driver --log log4j", "clusters", "logs", "etl", "--log", "typo", "-f")
 	says(0, "(?s)CREATING.*RUNNING.*TERMINATING", "clusters", "events", "etl")
 	says(0, "(?s)007 .*Total", "usage", "--by", "tag:team")
 

@@ -97,7 +97,7 @@ while not os.path.exists("/dbfs/go"):
 
 func TestJobsRunOnceOnOneClusterAndTheirTablesLast(t *testing.T) {
 	s := startServer(t, "")
-	p := s.benchPool("jobs", 3)
+	p := s.standbyPool("jobs")
 	salesProject["resources/job.yml"] = fmt.Sprintf(salesJob, p.id)
 	require.Contains(t, s.deploy(salesProject), "Created job Daily sales, with 3 files")
 	require.Contains(t, s.deploy(salesProject), "Updated job Daily sales")

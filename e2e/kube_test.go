@@ -169,7 +169,7 @@ func TestSparkRunsOnKubernetes(t *testing.T) {
 	c.do("permanent-delete")
 
 	t.Log("a pool's standby is handed over")
-	p := s.benchPool("pool", 3)
+	p := s.standbyPool("pool")
 	p.awaitIdle(3)
 	const evictable = `jsonpath={.items[*].metadata.annotations.cluster-autoscaler\.kubernetes\.io/safe-to-evict}`
 	require.Equal(t, "true true true", r.kubectl("get", "pods", "-l", "stoker/node", "-o", evictable))

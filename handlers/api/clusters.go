@@ -78,8 +78,8 @@ type editRequest struct {
 	Version compute.Count `json:"spec_version"`
 }
 
-func (a api) revise(c echo.Context, request editRequest, revise func(compute.Spec) compute.Draft) error {
-	return done(c, a.Clusters.Edit(c.Request().Context(), auth.Actor(c), request.ClusterID, clusters.Revision{Revise: revise, Version: int(request.Version)}))
+func (a api) revise(c echo.Context, request editRequest, whole bool, revise func(compute.Spec) compute.Draft) error {
+	return done(c, a.Clusters.Edit(c.Request().Context(), auth.Actor(c), request.ClusterID, clusters.Revision{Revise: revise, Whole: whole, Version: int(request.Version)}))
 }
 
 func (a api) editCluster(c echo.Context) error {
@@ -88,7 +88,7 @@ func (a api) editCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.revise(c, request, func(compute.Spec) compute.Draft { return compute.NewDraft(fields) })
+	return a.revise(c, request, true, func(compute.Spec) compute.Draft { return compute.NewDraft(fields) })
 }
 
 func (a api) updateCluster(c echo.Context) error {
@@ -103,7 +103,7 @@ func (a api) updateCluster(c echo.Context) error {
 	if request.Mask == "" {
 		return fault.Problems{{Field: "update_mask", Message: "is required: it lists the fields to change"}}.Err()
 	}
-	return a.revise(c, request.editRequest, func(stored compute.Spec) compute.Draft {
+	return a.revise(c, request.editRequest, request.Mask == "*", func(stored compute.Spec) compute.Draft {
 		if request.Mask == "*" {
 			return compute.NewDraft(request.Cluster)
 		}
@@ -140,9 +140,8 @@ func (a api) getCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if filled := detail.Spec; isTerraform(c) { // it would take what a policy has filled in for drift, and restart the cluster on each apply
+	if isTerraform(c) { // it would take what a policy has filled in for drift, and restart the cluster on each apply
 		detail.Spec = detail.Submitted
-		detail.Spec.NodeTypeID, detail.Spec.DriverNodeTypeID = filled.NodeTypeID, filled.DriverNodeTypeID
 	}
 	return c.JSON(http.StatusOK, wireDetail(detail))
 }

@@ -75,14 +75,14 @@ func (r review) cheapest(like compute.NodeType, fit func(compute.NodeType) bool)
 	if len(types) == 0 {
 		return like, false
 	}
-	price := func(t compute.NodeType) float64 { return r.hourly(compute.Blueprint{Driver: t}, 1, 0) }
+	price := func(t compute.NodeType) float64 { return r.hourly(compute.Blueprint{Driver: t}, 0) }
 	return slices.MinFunc(types, func(a, b compute.NodeType) int { return cmp.Compare(price(a), price(b)) }), true
 }
 
 func (r review) saving(driver, worker compute.NodeType, workers float64) float64 {
 	changed := r.Blueprint
 	changed.Driver, changed.Worker = driver, worker
-	return (r.hourly(r.Blueprint, 1, r.workers) - r.hourly(changed, 1, workers)) * r.hours
+	return (r.hourly(r.Blueprint, r.workers) - r.hourly(changed, workers)) * r.hours
 }
 
 // onType is the saving with the tasks on another type of node.
@@ -165,7 +165,7 @@ func (r review) longIdle() *Finding {
 		return nil
 	}
 	return &Finding{"idle_timeout", "A shorter idle timeout would pay", fmt.Sprintf("The cluster ran for %s after its last work. Have it terminate after %s; a query starts it again.",
-		compute.Period(idle), compute.Period(shortIdle)), r.hourly(r.Blueprint, 1, float64(r.Cluster.Spec.Workers())) * (idle - shortIdle).Hours()}
+		compute.Period(idle), compute.Period(shortIdle)), r.hourly(r.Blueprint, float64(r.Cluster.Spec.Workers())) * (idle - shortIdle).Hours()}
 }
 
 func (r review) coldStarts() *Finding {

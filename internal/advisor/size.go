@@ -18,10 +18,10 @@ type Market struct {
 	Prices    usage.Prices
 }
 
-// hourly returns what so many drivers and workers cost.
-func (m Market) hourly(b compute.Blueprint, drivers, workers float64) float64 {
+// hourly returns what a driver and so many workers cost.
+func (m Market) hourly(b compute.Blueprint, workers float64) float64 {
 	each := func(t compute.NodeType) float64 { return t.PricePerHour + t.DBUPerHour*b.Rate()*m.Prices.DBU }
-	return drivers*each(b.Driver) + workers*each(b.Worker) + m.Prices.ManagementFee
+	return each(b.Driver) + workers*each(b.Worker) + m.Prices.ManagementFee
 }
 
 // Task is what the work on one input file takes.
@@ -110,7 +110,7 @@ func (m Market) option(w Workload, t compute.NodeType, quotas compute.Quotas) Op
 	o.Waves = ceilDiv(w.Files, most*o.Slots)
 	o.Workers = ceilDiv(w.Files, o.Waves*o.Slots*w.Zones) * w.Zones
 	o.Occupancy, o.Seconds = float64(w.Files)/float64(o.Waves*o.Workers*o.Slots), float64(o.Waves)*w.Seconds
-	o.Cost = m.hourly(blueprint, 1, float64(o.Workers)) * o.Seconds / 3600
+	o.Cost = m.hourly(blueprint, float64(o.Workers)) * o.Seconds / 3600
 	return o
 }
 

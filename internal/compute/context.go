@@ -40,7 +40,7 @@ const (
 	CommandRunning  CommandStatus = "Running"
 	CommandFinished CommandStatus = "Finished"
 	CommandFailed   CommandStatus = "Error"
-	CommandCanceled CommandStatus = "Cancelled" //nolint:misspell // as on the wire
+	CommandCanceled CommandStatus = "Cancelled"
 )
 
 // Ended reports whether a command has no more to say.

@@ -49,7 +49,7 @@ func (v *validation) gpus(runtime Runtime) {
 			v.Add(field, "%s has GPUs, so it needs a GPU runtime, which %s is not", size.ID, runtime.Key)
 		}
 	}
-	if b.Worker.GPUs == 0 {
+	if b.Worker.ID != "" && b.Worker.GPUs == 0 {
 		for _, name := range []string{executorGPUs, taskGPUs} {
 			if _, set := b.SparkConf[name]; set {
 				v.Add("spark_conf."+name, "cannot be set: the node type has no GPUs")

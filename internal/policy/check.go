@@ -185,8 +185,9 @@ func allows(catalog compute.Catalog, path string, rule Rule, a attribute) bool {
 	if rule.Type == Regex && scriptPath.MatchString(path) && rule.accepts("/Workspace"+resolved, nil) {
 		return true
 	}
-	if rule.Type == Regex && strings.HasSuffix(path, "node_type_id") && rule.accepts(a.text, nil) {
-		return true // it was written for the alias
+	if rule.Type == Regex && strings.HasSuffix(path, "node_type_id") && rule.accepts(a.text, nil) &&
+		!slices.ContainsFunc(catalog.NodeTypes, func(t compute.NodeType) bool { return rule.accepts(t.ID, nil) }) {
+		return true // it was written for a cloud's names, and not for the catalogue's
 	}
 	return rule.accepts(resolved, func(candidate, value string) bool {
 		if rule.Type == Blocklist && path == accessMode && (strings.HasPrefix(candidate, "LEGACY_") || strings.HasSuffix(candidate, "_AUTO")) {

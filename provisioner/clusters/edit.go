@@ -14,6 +14,8 @@ import (
 type Revision struct {
 	// Revise turns the stored spec into the new one.
 	Revise func(compute.Spec) compute.Draft
+	// Whole says that the new spec owes nothing to the stored one, which a policy may have filled in.
+	Whole bool
 	// Version, unless zero, is the version of the spec that the editor saw.
 	Version int
 	// KeepRunning refuses a change that would restart the cluster.
@@ -50,8 +52,12 @@ func (c *change) edit(revision Revision) (impact Impact, err error) {
 	if err := c.refuseOwned("edited"); err != nil {
 		return impact, err
 	}
+	submitted := c.cluster.Submitted
 	if err := c.setSpec(revision.Revise(before)); err != nil {
 		return impact, err
+	}
+	if !revision.Whole {
+		c.cluster.Submitted = submitted.Rebase(before, c.cluster.Spec)
 	}
 	if !state.Serving() && state != compute.Terminated {
 		return impact, c.wrongState("edited", "Wait until it is RUNNING or TERMINATED.")

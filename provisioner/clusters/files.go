@@ -22,7 +22,7 @@ func findFile(tx *store.Tx, reader access.Actor, path string) (file compute.File
 	case fault.Is(err, fault.Invalid):
 		return file, err.Error(), nil
 	case err != nil:
-		return file, fmt.Sprintf("The workspace has no file %.300s that whoever named it may read.", path), nil
+		return file, fmt.Sprintf("The workspace has no file %.300s that whoever named it may read.", path), nil //nolint:nilerr // a refusal is the problem
 	case file.Kind != compute.PlainFile:
 		return compute.File{}, file.Path + " is a folder or a notebook, not a file.", nil
 	}

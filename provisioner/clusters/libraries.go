@@ -51,13 +51,14 @@ func (s *Service) nextSoftware(tx *store.Tx, cluster compute.Cluster) (software 
 		}
 		// Whoever attached it may be able to change its code, and the cluster may have gained secrets since.
 		_, unreadable, secretsErr := s.Vault.Collect(tx, blueprint, reader)
-		if state := add(attachment.Library, reader); secretsErr != nil {
+		switch state := add(attachment.Library, reader); {
+		case secretsErr != nil:
 			return software, secretsErr
-		} else if len(p.Libraries) > 0 {
+		case len(p.Libraries) > 0:
 			state.Status, state.Message = compute.LibrarySkipped, decidedBy(p.Name)
-		} else if len(unreadable) > 0 {
+		case len(unreadable) > 0:
 			state.Status, state.Message = compute.LibraryFailed, "Whoever installed it may not read this cluster's secrets. Somebody who may must install it again."
-		} else if blueprint.HasOwnPython() && attachment.Library.Platform() == compute.Python {
+		case blueprint.HasOwnPython() && attachment.Library.Platform() == compute.Python:
 			state.Message = "It is installed for the runtime's Python, but this cluster names an interpreter of its own."
 		}
 	}

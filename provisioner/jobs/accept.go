@@ -56,11 +56,13 @@ func (s *Service) check(tx *store.Tx, user access.Actor, settings job.Settings, 
 	tasks, checked := clusters.Tasks{Service: s.Clusters, Tx: tx, User: user, Client: compute.JobsClient}, map[string]bool{}
 	var internal error
 	note := func(field string, err error) {
-		if fault.Is(err, fault.Internal) {
+		switch {
+		case err == nil:
+		case fault.Is(err, fault.Internal):
 			internal = err
-		} else if err != nil && len(fault.From(err).Problems) == 0 {
+		case len(fault.From(err).Problems) == 0:
 			problems.Add(field, "%v", err)
-		} else if err != nil {
+		default:
 			for _, problem := range fault.From(err).Problems {
 				problems.Add(field+"."+problem.Field, "%s", problem.Message)
 			}

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -44,6 +45,7 @@ func (s *Service) compliance(tx *store.Tx, j job.Job) (c Compliance, err error) 
 		tagged, rules := own, p.Rules()
 		tagged.CustomTags = j.Settings.Tags.Under(own.CustomTags)
 		subject := policy.Subject{Catalog: s.Clusters.Catalog, Spec: rules.Fill(tagged, bool(own.ApplyPolicyDefaultValues)).Spec, Creator: j.RunAs, IsJob: true}
+		err = errors.Join(err, takePoolTypes(tx, &subject.Spec))
 		violations := rules.Check(subject)
 		if len(violations) == 0 {
 			return fields
@@ -56,6 +58,9 @@ func (s *Service) compliance(tx *store.Tx, j job.Job) (c Compliance, err error) 
 			change.Field = path + "." + change.Field
 			c.Changes = append(c.Changes, change)
 		}
+		if repaired.InstancePoolID != "" {
+			repaired.NodeTypeID, repaired.DriverNodeTypeID = "", ""
+		}
 		maps.DeleteFunc(repaired.CustomTags, func(name, value string) bool { // those that it has from the job stay the job's
 			inherited, has := j.Settings.Tags[name]
 			return has && inherited == value
@@ -63,6 +68,18 @@ func (s *Service) compliance(tx *store.Tx, j job.Job) (c Compliance, err error) 
 		return repaired.Fields()
 	})
 	return c, err
+}
+
+// takePoolTypes gives a spec the node types that a run's cluster would have from its pools.
+func takePoolTypes(tx *store.Tx, spec *compute.Spec) error {
+	for nodeType, id := range map[*string]string{&spec.NodeTypeID: spec.InstancePoolID, &spec.DriverNodeTypeID: cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID)} {
+		if pool, err := tx.Pool(id); err == nil {
+			*nodeType = pool.Spec.NodeTypeID
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Compliance reports on a job.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/signal"
 	"strings"
 	"time"
 
@@ -80,13 +81,19 @@ func (c client) upload(local, remote string) error {
 	return c.do(http.MethodPost, "2.0/workspace/import", form.FormDataContentType(), body, nil)
 }
 
+var patientClient = func() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = time.Minute
+	return &http.Client{Transport: transport}
+}()
+
 func (c client) do(method, path, contentType string, body io.Reader, answer any) error {
 	request, err := http.NewRequestWithContext(c.ctx, method, c.host+"/api/"+path, body)
 	if err != nil {
 		return err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Content-Type": {contentType}}
-	response, err := http.DefaultClient.Do(request)
+	response, err := patientClient.Do(request)
 	if err != nil {
 		return failure(unreachable, "cannot reach %s: %v", c.host, errors.Unwrap(err))
 	}
@@ -126,9 +133,11 @@ const (
 
 // follow polls until something is done, and outlasts a restart of the server.
 func (c client) follow(what string, poll func() (done bool, err error)) error {
+	interruption, stop := signal.NotifyContext(c.ctx, os.Interrupt)
+	defer stop()
 	for started, heard := time.Now(), time.Now(); ; time.Sleep(min(followInterval+time.Since(started)/100, time.Second)) {
 		switch done, err := poll(); {
-		case c.ctx.Err() != nil:
+		case interruption.Err() != nil:
 			return failure(interrupted, "stopped following %s, which goes on", what)
 		case ExitCode(err) == unreachable && time.Since(heard) < followPatience:
 		case done || err != nil:

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -38,7 +39,7 @@ func clustersCommand() *cobra.Command {
 			return settle(c, id, strings.HasSuffix(call, "start"))
 		})
 	}
-	changes := append(clusters.fromFile(func(c client, id string) error { return settle(c, id, false) }),
+	changes := append(clusters.fromFile(settle),
 		act("start NAME", "start", "Start a cluster"), act("restart NAME", "restart", "Restart a cluster"),
 		act("terminate NAME", "delete", "Stop a cluster, and keep its spec"), act("resize NAME WORKERS", "resize", "Give a cluster so many workers, or a range such as 1-8"),
 		act("pin NAME", "pin", "Keep a cluster listed, and from deletion"), act("unpin NAME", "unpin", "Undo pin"))
@@ -85,20 +86,7 @@ func logsCommand() *cobra.Command {
 	var node, name string
 	var follow bool
 	cmd := clusters.on("logs NAME", "Print the end of a log of a cluster's latest run", func(c client, id string, _ []string) error {
-		query := url.Values{"cluster_id": {id}, "node": {node}, "name": {name}}
-		logs, err := c.list("stoker/clusters/logs", query, "logs")
-		if err != nil {
-			return err
-		}
-		var known []string
-		for _, log := range logs {
-			query.Set("run_id", log.text("run_id")) // offsets mean nothing in a later run
-			known = append(known, "--node "+log.text("node")+" --log "+log.text("name"))
-		}
-		if !follow && !slices.Contains(known, "--node "+node+" --log "+name) {
-			return failure(missing, "%s", plain(strings.Join(append([]string{"the run has no such log. It has:"}, known...), "\n  ")))
-		}
-		return c.printLog(query, follow)
+		return c.printLog(id, node, name, follow)
 	})
 	cmd.Flags().StringVar(&node, "node", "driver", "such as worker-1")
 	cmd.Flags().StringVar(&name, "log", "log4j", "such as stdout or stderr")
@@ -106,9 +94,31 @@ func logsCommand() *cobra.Command {
 	return cmd
 }
 
-func (c client) printLog(query url.Values, follow bool) error {
+// findLog returns the query that reads a log of the latest run, or says which that has.
+func (c client) findLog(id, node, name string) (url.Values, error) {
+	logs, err := c.list("stoker/clusters/logs", url.Values{"cluster_id": {id}}, "logs")
+	told := "the run has no such log. It has:"
+	for _, log := range logs {
+		if log.text("node") == node && log.text("name") == name {
+			return url.Values{"cluster_id": {id}, "run_id": {log.text("run_id")}, "node": {node}, "name": {name}}, nil
+		}
+		told += "\n  --node " + log.text("node") + " --log " + log.text("name")
+	}
+	return nil, cmp.Or(err, failure(missing, "%s", plain(told)))
+}
+
+func (c client) printLog(id, node, name string, follow bool) error {
+	var query url.Values
+	var startedAt string
 	return c.follow("the cluster", func() (bool, error) {
-		cluster, err := clusters.get(c, query.Get("cluster_id")) // first, so that its last lines are not missed
+		cluster, err := clusters.get(c, id) // first, so that its last lines are not missed
+		state := compute.State(cluster.text("state"))
+		if err == nil && (query == nil || cluster.text("last_restarted_time") != startedAt) {
+			startedAt = cluster.text("last_restarted_time")
+			if query, err = c.findLog(id, node, name); ExitCode(err) == missing && follow && state.Starting() {
+				return false, nil
+			}
+		}
 		var excerpt struct {
 			Text    string
 			Next    int64
@@ -125,6 +135,6 @@ func (c client) printLog(query url.Values, follow bool) error {
 		}
 		fmt.Fprint(c.out, plain(excerpt.Text))
 		query.Set("after", fmt.Sprint(excerpt.Next))
-		return !follow || cluster.text("state") == string(compute.Terminated), nil
+		return !follow || state == compute.Terminated, nil
 	})
 }

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,25 +63,26 @@ func (k kind) get(c client, id string) (found record, err error) {
 	return found, err
 }
 
-// find returns the id of what has an id, a name, or as a job a key in its bundle. Of several it takes the user's own.
+// find returns the id of what has an id, or else a name or as a job a key in its bundle. Of several it takes those
+// that are spelt just so, and then the user's own.
 func (k kind) find(c client, name string) (string, error) {
-	named := func(filters url.Values) ([]record, error) {
-		found, err := k.all(c, filters)
-		return slices.DeleteFunc(found, func(r record) bool {
-			key := r.text("settings.deployment.metadata_file_path")
-			return r.text(k.idField) != name && !strings.EqualFold(r.text(k.nameField), name) && (key == "" || path.Base(key) != name)
-		}), err
+	if byID, err := k.get(c, name); err == nil && byID.text(k.idField) == name {
+		return name, nil
 	}
-	found, err := named(url.Values{"name": {name}, "filter_by.search": {name}, "filter_by.include_older": {"true"}})
-	if err == nil && len(found) == 0 {
-		found, err = named(nil)
+	found, err := k.all(c, url.Values{"filter_by.search": {name}, "filter_by.include_older": {"true"}})
+	hasKey := func(r record) bool {
+		return path.Base(r.text("settings.deployment.metadata_file_path")) == name && name != "."
 	}
-	if err == nil && len(found) > 1 {
+	found = slices.DeleteFunc(found, func(r record) bool { return !strings.EqualFold(r.text(k.nameField), name) && !hasKey(r) })
+	prefer := func(wanted func(record) bool) {
+		if slices.ContainsFunc(found, wanted) {
+			found = slices.DeleteFunc(found, func(r record) bool { return !wanted(r) })
+		}
+	}
+	if prefer(func(r record) bool { return r.text(k.nameField) == name || hasKey(r) }); err == nil && len(found) > 1 {
 		var user string
 		user, err = c.userName()
-		if own := slices.DeleteFunc(slices.Clone(found), func(r record) bool { return r.text("creator_user_name") != user }); len(own) > 0 {
-			found = own
-		}
+		prefer(func(r record) bool { return r.text("creator_user_name") == user })
 	}
 	switch {
 	case err != nil:
@@ -130,6 +133,9 @@ func (k kind) on(use, short string, run func(c client, id string, args []string)
 			return nil, cobra.ShellCompDirectiveDefault
 		}
 		if c, err := connect(cmd); err == nil {
+			var cancel func()
+			c.ctx, cancel = context.WithTimeout(c.ctx, 3*time.Second)
+			defer cancel()
 			all, _ := k.all(c, nil)
 			for _, r := range all {
 				names = append(names, plain(cmp.Or(r.text(k.nameField), r.text(k.idField))))
@@ -158,8 +164,11 @@ func (k kind) group(short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// showSaved is show, for fromFile.
+func (k kind) showSaved(c client, id string, _ bool) error { return k.show(c, id) }
+
 // fromFile returns the commands that create and edit one. Each ends with then.
-func (k kind) fromFile(then func(c client, id string) error) []*cobra.Command {
+func (k kind) fromFile(then func(c client, id string, starts bool) error) []*cobra.Command {
 	return []*cobra.Command{
 		command("create FILE", "Create a "+k.noun+" from JSON or YAML; - is standard input", func(c client, args []string) error {
 			var created record
@@ -170,7 +179,7 @@ func (k kind) fromFile(then func(c client, id string) error) []*cobra.Command {
 			if err != nil {
 				return err
 			}
-			return then(c, created.text(k.idField))
+			return then(c, created.text(k.idField), record(fields).text("no_start") != "true")
 		}),
 		k.on("edit NAME FILE", "Replace a "+k.noun+"'s settings with a file's", func(c client, id string, args []string) error {
 			fields, err := readFields(args[0])
@@ -181,7 +190,7 @@ func (k kind) fromFile(then func(c client, id string) error) []*cobra.Command {
 			if err := c.post(k.api+"edit", fields, nil); err != nil {
 				return err
 			}
-			return then(c, id)
+			return then(c, id, false)
 		}),
 	}
 }

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -18,7 +16,7 @@ import (
 func Commands() []*cobra.Command {
 	all := []*cobra.Command{
 		clustersCommand(), jobsCommand(), usageCommand(),
-		pools.group("Manage pools", pools.fromFile(pools.show)...), policies.group("Manage cluster policies", policies.fromFile(policies.show)...),
+		pools.group("Manage pools", pools.fromFile(pools.showSaved)...), policies.group("Manage cluster policies", policies.fromFile(policies.showSaved)...),
 	}
 	for _, cmd := range all {
 		// Completion runs no hook that would read the variable.
@@ -35,9 +33,6 @@ func command(use, short string, run func(c client, args []string) error) *cobra.
 		if err != nil {
 			return err
 		}
-		var stop func()
-		c.ctx, stop = signal.NotifyContext(c.ctx, os.Interrupt, syscall.SIGTERM)
-		defer stop()
 		return run(c, args)
 	}}
 }
