@@ -40,7 +40,7 @@ test-runtimes: e2e-setup ## Try Spark 4.0 and the ML runtime, which take 10 GB
 	go test ./e2e -tags runtimes -run 'TestOlderKey|TestMLRuntime' -count 1 -timeout 30m -v
 
 bench: e2e-setup ## Time Stoker against stock Spark
-	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 90m -v
+	go test -p 1 ./e2e ./provisioner/cost -run '^$$' -bench . -benchtime 1x -timeout 90m -v
 
 screenshots: e2e-setup ## Remake the README's pictures
 	go test ./e2e -tags screenshots -run TestScreenshots -count 1

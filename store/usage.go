@@ -26,21 +26,36 @@ func (tx *Tx) SaveSpan(s usage.Span) error {
 	return tx.exec(`INSERT INTO usage (node_id, user_id, meter, started_at, ended_at) VALUES (?, ?, ?, ?, 0)`, s.NodeID, s.UserID, document{s.Meter}, millis{&s.StartedAt})
 }
 
-// EachSpan goes through the spans of a user, or with 0 of all, that touch a range, oldest first.
+// EachSpan goes through the spans of a user, or with 0 of all, that touch a range, oldest first. They share their tags.
 func (tx *Tx) EachSpan(userID int64, from, to time.Time, visit func(usage.Span)) error {
-	const batch = 5000
-	after, err := scalar[int64](tx, `SELECT coalesce(min(id) - 1, -1) FROM usage WHERE id IN (SELECT id FROM usage WHERE ended_at = 0 UNION ALL SELECT id FROM usage WHERE ended_at > ?)`, from.UnixMilli())
-	for page := []usage.Span(nil); err == nil && after >= 0; after = page[batch-1].ID {
-		page, err = spans.list(tx, "NOT INDEXED WHERE id > ?1 AND ?2 IN (0, user_id) AND (ended_at = 0 OR ended_at > ?3) AND started_at < ?4 ORDER BY id LIMIT ?5",
-			after, userID, from.UnixMilli(), to.UnixMilli(), batch)
-		for _, span := range page {
-			visit(span)
-		}
-		if len(page) < batch {
-			break
-		}
+	rows, err := tx.sql.QueryContext(tx.ctx, `
+		SELECT user_id, coalesce(name, ''), meter, started_at, ended_at FROM usage LEFT JOIN principals ON principals.id = user_id
+		WHERE usage.id IN (SELECT id FROM usage WHERE ended_at = 0 UNION ALL SELECT id FROM usage WHERE ended_at > ?2)
+			AND ?1 IN (0, user_id) AND started_at < ?3 ORDER BY usage.id`, userID, from.UnixMilli(), to.UnixMilli())
+	if err != nil {
+		return err
 	}
-	return err
+	defer rows.Close()
+	meters := map[string]usage.Meter{} // a cluster's nodes have the same few, and decoding is most of the work
+	for rows.Next() {
+		var span usage.Span
+		var text string
+		var known bool
+		if err := rows.Scan(&span.UserID, &span.User, &text, millis{&span.StartedAt}, millis{&span.EndedAt}); err != nil {
+			return err
+		}
+		if span.Meter, known = meters[text]; !known {
+			if err := (document{&span.Meter}).Scan(text); err != nil {
+				return err
+			}
+			if len(meters) >= 1000 {
+				clear(meters)
+			}
+			meters[text] = span.Meter
+		}
+		visit(span)
+	}
+	return rows.Err()
 }
 
 // ForgetUsage removes the spans that ended before a time.
