@@ -25,8 +25,9 @@ dist: ## Write a release archive for each platform to dist/
 	done
 	cd dist && shasum -a 256 *.tar.gz >SHA256SUMS
 
-test: e2e-setup ## Run every test. The packages go one at a time, since real Spark wants the cores
-	go test -p 1 -timeout 30m ./...
+test: e2e-setup ## Run every test. Real Spark comes last, with the cores to itself
+	go test $$(go list ./... | grep -v /e2e)
+	go test -timeout 30m ./e2e
 
 test-kube: e2e-setup ## Try the chart and real Spark in pods, in a new namespace of KUBECONFIG's cluster
 	go test ./e2e -tags kube -run Kubernetes -count 1 -timeout 20m -v

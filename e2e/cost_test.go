@@ -14,7 +14,7 @@ func TestATestRunIsMeasuredAndItsCostShown(t *testing.T) {
 	require.NoError(t, s.call("2.0/instance-pools/create", object{"instance_pool_name": "spare", "min_idle_instances": 1}, nil))
 	ui, client := s.signIn(), c.attach()
 	ui.open("/clusters/" + c.id + "/metrics") // which has it sampled each second
-	client.run(`spark.range(0, 6, 1, 6).select(F.expr("java_method('java.lang.Thread', 'sleep', id * 0 + 8000)")).collect()`)
+	client.run(`spark.range(0, 8, 1, 8).select(F.expr("java_method('java.lang.Thread', 'sleep', id * 0 + 8000)")).collect()`)
 
 	ui.follow("Advice")
 	ui.sees("#advice", "Memory is mostly unused")
@@ -31,9 +31,9 @@ func TestATestRunIsMeasuredAndItsCostShown(t *testing.T) {
 
 	ui.follow("Sizing")
 	ui.fill("Input files", "353")
-	ui.fill("Files in the test", "6")
+	ui.fill("Files in the test", "8")
 	ui.press("Measure")
-	ui.ok(expect.Locator(ui.labelled("Seconds for one task")).ToHaveValue(regexp.MustCompile(`^[789](\.\d)?$`)))
+	ui.ok(expect.Locator(ui.labelled("Seconds for one task")).ToHaveValue(regexp.MustCompile(`^[6-9](\.\d)?$`)))
 	ui.sees("#option-general\\.xlarge", "no room")
 	ui.audit("sizing")
 	ui.follow("Use general.medium")

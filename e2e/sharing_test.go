@@ -63,10 +63,11 @@ func TestSharedModeKeepsUsersApartAndFair(t *testing.T) {
 	require.Equal(t, shuffleRows, b.sql(shuffleQuery))
 	secondDone := time.Now()
 	require.Contains(t, c.events(), "DECOMMISSION_STARTED: worker-2, taken back from first for a fair share")
-	for _, name := range []string{"mine", "global_temp.ours", "saved"} {
+	for _, name := range []string{"mine", "global_temp.ours"} {
 		_, err := b.try("spark.table(%q).count()", name)
 		require.ErrorContains(t, err, "TABLE_OR_VIEW_NOT_FOUND")
 	}
+	require.Equal(t, "3", b.run(`result = spark.table("saved").count()`), "saved tables are in the common area")
 	_, err = b.onExecutor(`open("/tmp/second.txt", "w").close(); open("/tmp/first.txt")`)
 	require.ErrorContains(t, err, "FileNotFoundError")
 	require.True(t, finishedAt(t, a).After(secondDone), "the second user's query finished first")
