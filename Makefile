@@ -19,7 +19,7 @@ dist: ## Write a release archive for each platform to dist/
 	@rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=stoker-$$(git describe --tags --always --dirty)-$$platform; \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags=-s -o dist/$$name/stoker ./cmd/stoker; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -buildvcs=true -ldflags=-s -o dist/$$name/stoker ./cmd/stoker; \
 		cp -R LICENSE README.md CHANGELOG.md docs deploy/stoker.service dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done

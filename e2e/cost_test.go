@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestATestRunIsMeasuredAndItsCostShown(t *testing.T) {
+// checkCostAndAdvice measures a test run, and shows its cost. Its tasks only sleep, so it runs while another test waits.
+func checkCostAndAdvice(t *testing.T) {
 	s := startServer(t, "dbu_price: 0.2\nmanagement_fee: 0.1")
 	c := s.create(object{"cluster_name": "trial", "node_type_id": "memory.medium", "custom_tags": object{"team": "genomics"}})
 	require.NoError(t, s.call("2.0/instance-pools/create", object{"instance_pool_name": "spare", "min_idle_instances": 1}, nil))
