@@ -8,12 +8,12 @@ import (
 
 var spans = table[usage.Span]{"usage", func(s *usage.Span) []column {
 	return []column{
-		{"id", &s.ID}, {"node_id", &s.NodeID}, {"user_id", &s.UserID}, {nameOf("user_id"), &s.User}, {"meter", document{&s.Meter}},
+		{"id", &s.ID}, {"node_id", &s.NodeID}, {"user_id", &s.UserID}, {"meter", document{&s.Meter}},
 		{"started_at", millis{&s.StartedAt}}, {"ended_at", millis{&s.EndedAt}},
 	}
 }}
 
-// OpenSpans returns those of these nodes that have not ended.
+// OpenSpans returns those of these nodes that have not ended, without their users' names.
 func (tx *Tx) OpenSpans(nodeIDs []string) ([]usage.Span, error) {
 	return spans.list(tx, "INDEXED BY usage_open WHERE ended_at = 0 AND node_id IN (SELECT value FROM json_each(?))", document{nodeIDs})
 }
