@@ -9,10 +9,14 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+
+	"stoker/internal/fault"
 )
 
 //go:embed migrations
@@ -20,38 +24,63 @@ var migrations embed.FS
 
 const readers = 4
 
-// database is one SQLite file, with the single connection that writes it and a pool that reads it.
+// databaseFile is one of a data directory's SQLite files.
+type databaseFile struct {
+	name, migrationDir string
+	// synchronous is FULL where a commit must outlast a power cut. With NORMAL the last ones may be lost, but never the file.
+	synchronous string
+}
+
+var (
+	mainFile      = databaseFile{"stoker.db", "migrations/main", "FULL"}
+	metricsFile   = databaseFile{"metrics.db", "migrations/metrics", "NORMAL"}
+	databaseFiles = []databaseFile{mainFile, metricsFile}
+)
+
+// database is an open file, with the single connection that writes it and a pool that reads it.
 type database struct {
 	writer, reader *sql.DB
 }
 
-// openDatabase opens a file and brings it up to date with the migrations in the named folder.
-func openDatabase(ctx context.Context, path, migrationDir, synchronous string) (database, error) {
+// address is that of every connection. Only another process, such as "token create", is ever waited for.
+func address(path string) string {
+	return "file:" + (&url.URL{Path: path}).EscapedPath() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
+}
+
+const writerOptions = "&_txlock=immediate" + // a transaction that began by reading could not wait for the lock
+	"&_pragma=journal_mode(WAL)" +
+	"&_pragma=journal_size_limit(16777216)" + // or the log keeps the size that a long read once let it reach
+	"&_pragma=fullfsync(1)" // on macOS, a plain fsync stops at the drive's cache
+
+// open opens or creates the file, and brings it up to date.
+func (f databaseFile) open(ctx context.Context, dataDir string) (database, error) {
+	if err := CheckFormat(ctx, dataDir); err != nil {
+		return database{}, err
+	}
 	// The server and a command such as "token create" may both be first.
+	path := filepath.Join(dataDir, f.name)
 	lock := flock.New(path + ".lock")
 	if err := lock.Lock(); err != nil {
 		return database{}, err
 	}
 	defer lock.Close()
-	// SQLite would create it readable by all, and copies its mode to the journal.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := createPrivately(path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return database{}, err
 	}
 
-	address := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
-	writer, err := sql.Open("sqlite", address+"&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous("+synchronous+")")
+	writer, err := sql.Open("sqlite", address(path)+writerOptions+"&_pragma=synchronous("+f.synchronous+")")
 	if err != nil {
 		return database{}, err
 	}
 	writer.SetMaxOpenConns(1)
-	if err := migrate(ctx, writer, migrationDir); err != nil {
+	migrator, err := f.migrator(writer)
+	if err == nil {
+		_, err = migrator.Up(ctx)
+	}
+	if err != nil {
 		return database{}, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
 	}
-	reader, err := sql.Open("sqlite", address+"&_pragma=query_only(1)")
+	reader, err := sql.Open("sqlite", address(path)+"&_pragma=query_only(1)")
 	if err != nil {
 		return database{}, errors.Join(err, writer.Close())
 	}
@@ -60,25 +89,43 @@ func openDatabase(ctx context.Context, path, migrationDir, synchronous string) (
 	return database{writer: writer, reader: reader}, nil
 }
 
-func migrate(ctx context.Context, db *sql.DB, dir string) error {
-	files, err := fs.Sub(migrations, dir)
+// createPrivately makes an empty file. SQLite would make it readable by all, and copies its mode to the journal.
+func createPrivately(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	migrator, err := goose.NewProvider(goose.DialectSQLite3, db, files)
+	return file.Close()
+}
+
+func (f databaseFile) migrator(db *sql.DB) (*goose.Provider, error) {
+	files, err := fs.Sub(migrations, f.migrationDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	stored, known, err := migrator.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if stored > known {
-		return fmt.Errorf("a newer Stoker wrote it (format %d; this one reads up to %d)", stored, known)
-	}
-	_, err = migrator.Up(ctx)
-	return err
+	return goose.NewProvider(goose.DialectSQLite3, db, files)
 }
 
 // Close closes the file.
 func (d database) Close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
+
+var errDiskFull = fault.New(fault.Internal, "The server's disk is full, so nothing was changed.")
+
+// check passes on a statement's error. After some, SQLite may have rolled the whole transaction back, and would
+// commit each later statement on its own. So these end the transaction here too.
+func (tx *Tx) check(err error) error {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return err
+	}
+	switch failure.Code() & 0xff { // without its detail
+	case codes.SQLITE_FULL:
+		err = fmt.Errorf("%w (%w)", errDiskFull, err)
+	case codes.SQLITE_IOERR, codes.SQLITE_NOMEM, codes.SQLITE_BUSY, codes.SQLITE_INTERRUPT:
+	default:
+		return err
+	}
+	tx.aborted = err
+	_ = tx.sql.Rollback() // it fails if SQLite was first
+	return err
+}

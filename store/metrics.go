@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"stoker/internal/compute"
@@ -14,7 +13,7 @@ type Metrics struct{ database }
 
 // OpenMetrics opens or creates the metrics database in a data directory.
 func OpenMetrics(ctx context.Context, dataDir string) (*Metrics, error) {
-	db, err := openDatabase(ctx, filepath.Join(dataDir, "metrics.db"), "migrations/metrics", "NORMAL")
+	db, err := metricsFile.open(ctx, dataDir)
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func placeholders(n int) string { return strings.TrimSuffix(strings.Repeat("?, "
 func collect[T any](tx *Tx, query string, args []any, fields func(*T) []any) ([]T, error) {
 	rows, err := tx.sql.QueryContext(tx.ctx, query, args...)
 	if err != nil {
-		return nil, err
+		return nil, tx.check(err)
 	}
 	defer rows.Close()
 	var all []T
@@ -80,7 +80,7 @@ func collect[T any](tx *Tx, query string, args []any, fields func(*T) []any) ([]
 		}
 		all = append(all, row)
 	}
-	return all, rows.Err()
+	return all, tx.check(rows.Err())
 }
 
 func only[T any](rows []T, err error) (row T, _ error) {
@@ -103,7 +103,7 @@ func scalar[T any](tx *Tx, query string, args ...any) (T, error) {
 
 func (tx *Tx) exec(statement string, args ...any) error {
 	_, err := tx.sql.ExecContext(tx.ctx, statement, args...)
-	return err
+	return tx.check(err)
 }
 
 // conditions builds a WHERE clause out of the filters that a caller set.

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"maps"
-	"path/filepath"
 	"time"
 
 	"stoker/internal/notify"
@@ -23,7 +22,7 @@ type Store struct {
 
 // Open opens or creates the database in a data directory.
 func Open(ctx context.Context, dataDir string) (*Store, error) {
-	db, err := openDatabase(ctx, filepath.Join(dataDir, "stoker.db"), "migrations/main", "FULL")
+	db, err := mainFile.open(ctx, dataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +37,7 @@ type Tx struct {
 	ctx     context.Context
 	sql     *sql.Tx
 	touched map[string]bool
+	aborted error // why SQLite gave it up
 }
 
 // Read runs do on a consistent snapshot.
@@ -87,10 +87,10 @@ func transact(ctx context.Context, db *sql.DB, do func(*Tx) error) (touched map[
 	}
 	defer sqlTx.Rollback() //nolint:errcheck // does nothing after a commit
 	tx := &Tx{Now: time.UnixMilli(time.Now().UnixMilli()), ctx: ctx, sql: sqlTx, touched: map[string]bool{}}
-	if err := do(tx); err != nil {
-		return nil, err
+	if err := do(tx); err != nil || tx.aborted != nil {
+		return nil, cmp.Or(tx.aborted, err)
 	}
-	return tx.touched, sqlTx.Commit()
+	return tx.touched, tx.check(sqlTx.Commit())
 }
 
 // ErrNotFound is returned for a row that does not exist.

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Store is the folder of all contents.
@@ -58,8 +60,21 @@ func (s Store) ReadAt(digest string, buffer []byte, offset int64) error {
 // grace is far longer than it takes to commit the row of a new content.
 const grace = time.Hour
 
-// Sweep removes the contents that are not needed.
+func (s Store) lock() *flock.Flock { return flock.New(s.Dir + ".lock") }
+
+// Hold keeps every content from being swept, by any process, until it is closed.
+func (s Store) Hold() (io.Closer, error) {
+	lock := s.lock()
+	return lock, lock.RLock()
+}
+
+// Sweep removes the contents that are not needed, unless they are held.
 func (s Store) Sweep(needed []string) error {
+	lock := s.lock()
+	defer lock.Close()
+	if free, err := lock.TryLock(); !free {
+		return err
+	}
 	entries, err := os.ReadDir(s.Dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil

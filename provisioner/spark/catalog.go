@@ -29,7 +29,10 @@ func (n Node) catalogSettings() compute.Settings {
 	}
 }
 
-func (n Node) catalogFile() string { return filepath.Join(n.StorageDir, ".catalog.db") }
+// CatalogFile is the SQLite file in the common storage that lists the tables.
+const CatalogFile = ".catalog.db"
+
+func (n Node) catalogFile() string { return filepath.Join(n.StorageDir, CatalogFile) }
 
 // FoundCatalog gives a new storage its default schema, and its folder for volumes.
 func (n Node) FoundCatalog(ctx context.Context, session *Session) error {

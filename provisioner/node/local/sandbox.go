@@ -62,6 +62,14 @@ func expose(how, source, target string) []string {
 	return []string{"--dir", filepath.Dir(target), how, source, target}
 }
 
+// Account returns the user and the group that nodes run as: the server's own, unless that is root.
+func Account() (uid, gid int) {
+	if os.Geteuid() == 0 {
+		return nobody, nobody
+	}
+	return os.Geteuid(), os.Getegid()
+}
+
 // sandboxed prepares a node's folder, points the bootstrap at the paths inside, and returns the
 // command that starts the agent there.
 func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstrap *node.Bootstrap) ([]string, error) {
@@ -72,9 +80,9 @@ func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstra
 		writables, bootstrap.StorageDir = append(writables, [2]string{p.options.StorageDir, insideStorageDir}), insideStorageDir
 	}
 	bootstrap.Server, bootstrap.Isolated = filepath.Join(insideSocketDir, socketName), true
-	uid, gid := os.Geteuid(), os.Getegid()
-	if uid == 0 {
-		uid, gid, bootstrap.Account = nobody, nobody, nobody
+	uid, gid := Account()
+	if uid != os.Geteuid() {
+		bootstrap.Account = uid
 	}
 	hostname := "node-" + request.ID
 	args := append(isolation(), "--hostname", hostname, "--sync-fd", "3")
