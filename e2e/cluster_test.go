@@ -168,6 +168,17 @@ func (s *server) jvm(nodeID, class string) int {
 	return 0
 }
 
+func (s *server) agent(nodeID string) int {
+	s.t.Helper()
+	for _, pid := range s.processesOf(nodeID) {
+		if command, _ := (&process.Process{Pid: int32(pid)}).CmdlineSlice(); len(command) == 2 && command[1] == "agent" {
+			return pid
+		}
+	}
+	s.t.Fatalf("node %s has no agent", nodeID)
+	return 0
+}
+
 func (s *server) killJVM(nodeID, class string) {
 	s.t.Helper()
 	require.NoError(s.t, syscall.Kill(s.jvm(nodeID, class), syscall.SIGKILL))

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"net/url"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,7 +16,8 @@ func checkCostAndAdvice(t *testing.T) {
 	c := s.create(object{"cluster_name": "trial", "node_type_id": "memory.medium", "custom_tags": object{"team": "genomics"}})
 	require.NoError(t, s.call("2.0/instance-pools/create", object{"instance_pool_name": "spare", "min_idle_instances": 1}, nil))
 	ui, client := s.signIn(), c.attach()
-	ui.open("/clusters/" + c.id + "/metrics") // which has it sampled each second
+	ui.open("/clusters/" + c.id + "/metrics")
+	c.awaitTasksSampled()
 	client.run(`spark.range(0, 8, 1, 8).select(F.expr("java_method('java.lang.Thread', 'sleep', id * 0 + 8000)")).collect()`)
 
 	ui.follow("Advice")
@@ -49,4 +52,15 @@ func checkCostAndAdvice(t *testing.T) {
 	ui.sees("#usage", "genomics")
 	ui.sees("#totals", "Management fee")
 	ui.audit("usage")
+}
+
+// awaitTasksSampled returns once an open Metrics tab has the tasks counted each second. Spark takes several
+// seconds over its first answer about them, and tasks that run before then are not measured.
+func (c cluster) awaitTasksSampled() {
+	eventually(c.t, "tasks to be sampled", func() bool {
+		var history struct{ Points []map[string]float64 }
+		c.observe("metrics", url.Values{}, &history)
+		counted := slices.DeleteFunc(history.Points, func(point map[string]float64) bool { return point["task_slots"] == 0 })
+		return len(counted) >= 2 && counted[len(counted)-1]["timestamp"]-counted[len(counted)-2]["timestamp"] <= 1000
+	})
 }
