@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -37,12 +36,10 @@ type ProviderSettings struct {
 
 // Provider signs browsers in by the authorization code flow, with PKCE, state and nonce.
 type Provider struct {
-	gate     Gate
-	settings ProviderSettings
-	client   *http.Client
-
-	mu         sync.Mutex
-	discovered *oidc.Provider
+	gate       Gate
+	settings   ProviderSettings
+	client     *http.Client
+	discovered atomic.Pointer[oidc.Provider]
 }
 
 // NewProvider returns a provider. It is first contacted at the first sign-in, so that the server starts
@@ -51,17 +48,19 @@ func NewProvider(gate Gate, settings ProviderSettings) *Provider {
 	return &Provider{gate: gate, settings: settings, client: &http.Client{Timeout: 15 * time.Second}}
 }
 
+// discover holds no lock, or each caller of a provider that hangs would wait out all those before.
 func (p *Provider) discover(ctx context.Context) (*oidc.Provider, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.discovered == nil {
-		discovered, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.settings.Issuer)
-		if err != nil {
-			return nil, failed("The identity provider cannot be reached", err)
-		}
-		p.discovered = discovered
+	if known := p.discovered.Load(); known != nil {
+		return known, nil
 	}
-	return p.discovered, nil
+	discovered, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), p.settings.Issuer)
+	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
+		return nil, fault.New(fault.Unavailable, "The identity provider calls itself %.200q. An admin sets oidc.issuer to exactly that.", mismatch.Discovered)
+	} else if err != nil {
+		return nil, failed("The identity provider cannot be reached", err)
+	}
+	p.discovered.Store(discovered)
+	return discovered, nil
 }
 
 // failed logs a cause that may hold the provider's own words, which are for the admin.
@@ -123,60 +122,41 @@ func (p *Provider) Finish(w http.ResponseWriter, r *http.Request) (claims identi
 	if err != nil {
 		return claims, "", failed("The identity provider did not complete the sign-in", err)
 	}
-	rawID, _ := tokens.Extra("id_token").(string)
-	id, err := provider.Verifier(&oidc.Config{ClientID: p.settings.ClientID}).Verify(ctx, rawID)
-	if err == nil && (id.Subject == "" || id.Nonce != attempt.Get("nonce")) {
-		err = errors.New("it has no subject, or another sign-in's nonce")
-	}
-	if err != nil {
-		return claims, "", failed("The identity provider's ID token is not valid", err)
-	}
-
-	// Many providers keep claims out of the ID token. Where both speak, the signed token wins.
-	said := compute.Fields{}
-	if provider.UserInfoEndpoint() != "" {
-		if info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens)); err != nil {
-			return claims, "", failed("The identity provider did not say who you are", err)
-		} else if info.Subject == id.Subject {
-			_ = info.Claims(&said)
-		}
-	}
-	_ = id.Claims(&said) // it has been parsed once already
-	claims, err = p.read(said)
-	claims.Issuer, claims.Subject = id.Issuer, id.Subject
+	claims, err = p.identify(ctx, provider, tokens, attempt.Get("nonce"))
 	return claims, attempt.Get("next"), err
 }
 
-func (p *Provider) read(said compute.Fields) (claims identity.Claims, err error) {
-	text := func(name string) (value string) {
-		_ = json.Unmarshal(claim(said, name), &value)
-		return value
+func (p *Provider) identify(ctx context.Context, provider *oidc.Provider, tokens *oauth2.Token, nonce string) (claims identity.Claims, err error) {
+	var signed, userInfo compute.Fields
+	rawID, _ := tokens.Extra("id_token").(string)
+	id, err := provider.Verifier(&oidc.Config{ClientID: p.settings.ClientID}).Verify(ctx, rawID)
+	if err == nil {
+		err = id.Claims(&signed)
 	}
-	nameClaim, groupsClaim := cmp.Or(p.settings.NameClaim, "email"), cmp.Or(p.settings.GroupsClaim, "groups")
-	claims.Name, claims.DisplayName, claims.Email = text(nameClaim), text("name"), text("email")
-	var verified compute.Flag
-	if json.Unmarshal(said["email_verified"], &verified) == nil {
-		claims.EmailVerified = new(bool(verified))
+	switch party := text(signed, "azp"); {
+	case err != nil:
+	case id.Subject == "" || id.Nonce != nonce:
+		err = errors.New("it has no subject, or another sign-in's nonce")
+	case party != "" && party != p.settings.ClientID:
+		err = fmt.Errorf("it was issued to the client %q", party)
 	}
-	if only := text(groupsClaim); only != "" {
-		claims.Groups = []string{only}
-	} else {
-		_ = json.Unmarshal(claim(said, groupsClaim), &claims.Groups)
+	if err != nil {
+		return claims, failed("The identity provider's ID token is not valid", err)
 	}
-	if claims.Name == "" {
-		return claims, fault.New(fault.Unauthenticated, "The identity provider sent no %q claim to name you by. An admin sets oidc.name_claim or oidc.scopes.", nameClaim)
-	}
-	return claims, nil
-}
 
-// claim finds a claim by its name, or by a dotted path such as realm_access.roles.
-func claim(said compute.Fields, name string) json.RawMessage {
-	if outer, inner, nested := strings.Cut(name, "."); said[name] == nil && nested {
-		var object compute.Fields
-		_ = json.Unmarshal(said[outer], &object)
-		return claim(object, inner)
+	if provider.UserInfoEndpoint() != "" { // many providers keep claims out of the ID token
+		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+		if err == nil && info.Subject != id.Subject {
+			err = errors.New("its user info is of another subject than its ID token")
+		}
+		if err != nil {
+			return claims, failed("The identity provider did not say who you are", err)
+		}
+		_ = info.Claims(&userInfo) // it has been parsed once already
 	}
-	return said[name]
+	claims, err = p.settings.read(combine(userInfo, signed))
+	claims.Issuer, claims.Subject = id.Issuer, id.Subject
+	return claims, err
 }
 
 // SignOutURL returns where the browser ends its session at the provider too, or "" if there is no such place.
