@@ -55,11 +55,8 @@ func (a api) request(verb, resource string) *rest.Request {
 
 // create succeeds if the object is there afterwards. It tries again after whatever is not a refusal.
 func (a api) create(ctx context.Context, resource string, object runtime.Object) error {
-	passing := func(err error) bool {
-		status, answered := errors.AsType[*apierrors.StatusError](err)
-		return ctx.Err() == nil && (!answered || apierrors.IsConflict(err) || status.Status().Code >= http.StatusInternalServerError)
-	}
-	err := retry.OnError(wait.Backoff{Steps: 8, Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5}, passing, func() error {
+	again := func(err error) bool { return ctx.Err() == nil && passing(err) }
+	err := retry.OnError(wait.Backoff{Steps: 8, Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5}, again, func() error {
 		return a.request("POST", resource).Body(object).Do(ctx).Error()
 	})
 	if apierrors.IsAlreadyExists(err) {
@@ -69,6 +66,14 @@ func (a api) create(ctx context.Context, resource string, object runtime.Object)
 		return fmt.Errorf("it would exceed a ResourceQuota of the namespace %s: %s", a.namespace, amounts)
 	}
 	return err
+}
+
+// passing reports whether an error is no refusal. Admission forbids every pod for a moment after a ResourceQuota
+// or the namespace is made.
+func passing(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return !answered || status.Status().Code >= http.StatusInternalServerError || apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) ||
+		strings.Contains(err.Error(), "status unknown for quota") || strings.Contains(err.Error(), "error looking up service account")
 }
 
 func (a api) patchPod(ctx context.Context, name string, patch []byte) error {
@@ -97,7 +102,7 @@ func Check(ctx context.Context, namespace string) (string, error) {
 	for _, right := range strings.Split("create pods,list pods,watch pods,patch pods,delete pods,create secrets,deletecollection secrets", ",") {
 		verb, resource, _ := strings.Cut(right, " ")
 		question, _ := json.Marshal(map[string]any{"spec": map[string]any{"resourceAttributes": map[string]string{"namespace": a.namespace, "verb": verb, "resource": resource}}})
-		text, err := a.client.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").SetHeader("Content-Type", "application/json").Body(question).DoRaw(ctx)
+		text, err := a.client.Post().AbsPath("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews").SetHeader("Content-Type", "application/json").Timeout(patience).Body(question).DoRaw(ctx)
 		var answer struct{ Status struct{ Allowed bool } }
 		if err := cmp.Or(err, json.Unmarshal(text, &answer)); err != nil {
 			return "", err

@@ -86,7 +86,12 @@ func (p *Provider) follow(ctx context.Context) error {
 	if err := p.api.request("GET", "pods").Param("limit", "1").Do(ctx).Error(); err != nil {
 		return err
 	}
-	source := cache.NewFilteredListWatchFromClient(p.api.client, "pods", p.api.namespace, func(o *meta.ListOptions) { o.LabelSelector = p.selector() })
+	source := cache.NewFilteredListWatchFromClient(p.api.client, "pods", p.api.namespace, func(o *meta.ListOptions) {
+		o.LabelSelector = p.selector()
+		if o.ResourceVersion == "0" && o.Limit > 0 { // the first list, which could be of any age, and a pod that it lacks is taken for lost
+			o.ResourceVersion = ""
+		}
+	})
 	informer := cache.NewSharedIndexInformer(source, new(core.Pod), 0, cache.Indexers{
 		volumeLabel: func(pod any) ([]string, error) { return []string{pod.(*core.Pod).Labels[volumeLabel]}, nil },
 	})

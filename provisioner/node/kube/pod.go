@@ -34,8 +34,9 @@ const (
 )
 
 const (
-	gpuResource  = "nvidia.com/gpu"
-	bootstrapKey = "bootstrap"
+	containerName = "node"
+	gpuResource   = "nvidia.com/gpu"
+	bootstrapKey  = "bootstrap"
 	// headroomMB lets the agent's own guard act before the kernel, which would end the whole node.
 	headroomMB = 1024
 	// entry sheds the variable that holds the node's secret, and stays as the first process, to reap orphans and to end on a signal.
@@ -78,7 +79,7 @@ func (p *Provider) pod(request node.Request) *core.Pod {
 			SeccompProfile: &core.SeccompProfile{Type: core.SeccompProfileTypeRuntimeDefault},
 		},
 		Containers: []core.Container{{
-			Name: "node", Image: o.Image, ImagePullPolicy: o.PullPolicy, Command: []string{"/bin/sh", "-c", entry},
+			Name: containerName, Image: o.Image, ImagePullPolicy: o.PullPolicy, Command: []string{"/bin/sh", "-c", entry},
 			Resources: resources(request.Type, o.CPUShare), TerminationMessagePolicy: core.TerminationMessageFallbackToLogsOnError,
 			SecurityContext: &core.SecurityContext{
 				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &core.Capabilities{Drop: []core.Capability{"ALL"}},

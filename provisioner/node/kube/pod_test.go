@@ -60,7 +60,16 @@ func TestAnyTagMakesAValidLabel(t *testing.T) {
 
 func TestAPullThatIsRetriedOnlyWaits(t *testing.T) {
 	instance := instanceOf(&core.Pod{Status: core.PodStatus{ContainerStatuses: []core.ContainerStatus{{
-		State: core.ContainerState{Waiting: &core.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "denied."}},
+		Name: containerName, State: core.ContainerState{Waiting: &core.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "denied."}},
 	}}}})
 	require.Equal(t, node.Instance{Waiting: "its image cannot be pulled (denied)"}, instance)
+}
+
+func TestASidecarIsNotTakenForTheNode(t *testing.T) {
+	instance := instanceOf(&core.Pod{Status: core.PodStatus{Phase: core.PodRunning, ContainerStatuses: []core.ContainerStatus{
+		{Name: "istio-proxy", State: core.ContainerState{Running: new(core.ContainerStateRunning)}}, // the kubelet sorts them by name
+		{Name: containerName, State: core.ContainerState{Terminated: &core.ContainerStateTerminated{Reason: "OOMKilled"}}},
+	}}})
+	require.True(t, instance.Exited)
+	require.Equal(t, compute.DriverOutOfMemory, instance.Cause.Code)
 }

@@ -13,8 +13,10 @@ import (
 // instanceOf puts a pod's status into plain words.
 func instanceOf(pod *core.Pod) (instance node.Instance) {
 	var state core.ContainerState
-	if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 {
-		state = statuses[0].State
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == containerName { // a mesh or a monitor may have added its own
+			state = status.State
+		}
 	}
 	if state.Terminated != nil {
 		instance.Output, instance.Until = node.LastLines(state.Terminated.Message), state.Terminated.FinishedAt.Time
