@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"stoker/internal/compute"
+	"stoker/provisioner/keyfile"
 	"stoker/store"
 )
 
@@ -54,15 +55,7 @@ func createKey(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
 	_, _ = rand.Read(key) // it never fails
 	text := []byte(hex.EncodeToString(key) + "\n")
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, err
-	}
-	return text, os.Rename(path+".new", path)
+	return text, keyfile.Write(path, text)
 }
 
 // A value is bound to its place, so that a row copied to another scope does not open.

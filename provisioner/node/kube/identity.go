@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"math/big"
 	"os"
+
+	"stoker/provisioner/keyfile"
 )
 
 // loadIdentity returns the certificate by which agents know this installation. Its key is made once, and kept in a file.
@@ -18,7 +20,7 @@ func loadIdentity(path string) (identity tls.Certificate, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		seed = make([]byte, ed25519.SeedSize)
 		_, _ = rand.Read(seed)
-		err = writeDurably(path, seed)
+		err = keyfile.Write(path, seed)
 	}
 	if err != nil {
 		return identity, err
@@ -31,16 +33,4 @@ func loadIdentity(path string) (identity tls.Certificate, err error) {
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	leaf, parseErr := x509.ParseCertificate(der)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, errors.Join(err, parseErr)
-}
-
-func writeDurably(path string, content []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
