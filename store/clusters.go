@@ -68,7 +68,7 @@ func (tx *Tx) UnsettledClusters() ([]string, error) {
 		UNION SELECT cluster_id FROM engines JOIN nodes ON engine_id = engines.id WHERE phase != 'gone'`)
 }
 
-const activeCluster = "state IN ('PENDING', 'RUNNING', 'RESIZING', 'RESTARTING') AND source != 'POOL'"
+const activeCluster = "state IN ('PENDING', 'RUNNING', 'RESIZING', 'UNKNOWN', 'RESTARTING') AND source != 'POOL'"
 
 // WorkingCores returns the cores of the clusters that are starting, busy, or were given work since a time.
 func (tx *Tx) WorkingCores(since time.Time) (int, error) {
@@ -94,7 +94,7 @@ type Recent struct {
 
 var clusterOrders = map[compute.Order]string{
 	compute.ByName:    "folded_name",
-	compute.ByState:   "instr('RUNNING RESIZING RESTARTING PENDING TERMINATING TERMINATED', state)",
+	compute.ByState:   "instr('RUNNING RESIZING UNKNOWN RESTARTING PENDING TERMINATING TERMINATED', state)",
 	compute.ByNodes:   "nodes",
 	compute.ByDriver:  "spec ->> 'driver_node_type_id'",
 	compute.ByWorker:  "spec ->> 'node_type_id'",

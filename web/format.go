@@ -22,7 +22,7 @@ const (
 
 func stateTone(c compute.Cluster) tone {
 	switch {
-	case c.State == compute.Running && c.StateMessage != "":
+	case c.State == compute.Running && c.StateMessage != "", c.State == compute.Unknown:
 		return warn
 	case c.State == compute.Running:
 		return good

@@ -19,19 +19,20 @@ const (
 	Pending     State = "PENDING"
 	Running     State = "RUNNING"
 	Resizing    State = "RESIZING"
+	Unknown     State = "UNKNOWN" // its driver has stopped answering, and may recover
 	Restarting  State = "RESTARTING"
 	Terminating State = "TERMINATING"
 	Terminated  State = "TERMINATED"
 )
 
 // States lists every state.
-var States = []State{Pending, Running, Resizing, Restarting, Terminating, Terminated}
+var States = []State{Pending, Running, Resizing, Unknown, Restarting, Terminating, Terminated}
 
 // Starting reports whether the cluster waits for a new engine.
 func (s State) Starting() bool { return s == Pending || s == Restarting }
 
-// Serving reports whether the cluster answers queries.
-func (s State) Serving() bool { return s == Running || s == Resizing }
+// Serving reports whether the cluster has finished starting, and takes queries.
+func (s State) Serving() bool { return s == Running || s == Resizing || s == Unknown }
 
 // Active reports whether the cluster is meant to have an engine.
 func (s State) Active() bool { return s.Starting() || s.Serving() }

@@ -25,7 +25,7 @@ func (w Warehouse) ACL() access.ACL {
 
 // Phase returns its cluster's state, in the words of warehouses.
 func (w Warehouse) Phase() string {
-	return map[State]string{Pending: "STARTING", Restarting: "STARTING", Running: "RUNNING", Resizing: "RUNNING", Terminating: "STOPPING", Terminated: "STOPPED"}[w.State]
+	return map[State]string{Pending: "STARTING", Restarting: "STARTING", Unknown: "STARTING", Running: "RUNNING", Resizing: "RUNNING", Terminating: "STOPPING", Terminated: "STOPPED"}[w.State]
 }
 
 // WarehouseSizes names the sizes. The first has one worker, and each has twice those of the one before.

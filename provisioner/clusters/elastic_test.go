@@ -89,7 +89,7 @@ func TestOnlyAnIdleClusterTerminatesAndAQueryWakesIt(t *testing.T) {
 		require.Equal(t, compute.Running, stateAfter(50*time.Second))
 		r.World.SetManual(true)
 		r.World.Disconnect()
-		require.Equal(t, compute.Running, stateAfter(time.Minute))
+		require.Equal(t, compute.Unknown, stateAfter(time.Minute))
 		r.World.SetManual(false)
 		require.Equal(t, compute.Terminated, stateAfter(0), "but the clock has run on")
 		require.Equal(t, compute.Inactivity, r.Get(c.id).Termination.Code)

@@ -12,7 +12,7 @@ import (
 // settle sets the cluster's state from its nodes.
 func (p *planner) settle(engines []*Engine) {
 	c, target := &p.Cluster, p.Cluster.Workers()
-	var wanted, draining, readyDrivers int
+	var wanted, draining, readyDrivers, unresponsive int
 	var waiting []string
 	c.ReadyWorkers, c.Footprint = 0, engines[0].Blueprint.Footprint(len(engines), target)
 	for _, e := range engines {
@@ -23,6 +23,9 @@ func (p *planner) settle(engines []*Engine) {
 				e.ReadyAt = p.now
 			}
 		}
+		if !e.UnresponsiveAt.IsZero() {
+			unresponsive++
+		}
 		if e.Waiting {
 			waiting = append(waiting, e.User)
 		}
@@ -31,6 +34,10 @@ func (p *planner) settle(engines []*Engine) {
 	progress := fmt.Sprintf("%d of %s ready", c.ReadyWorkers, compute.Plural(target, "worker"))
 
 	switch first := engines[0]; {
+	case unresponsive > 0 && unresponsive == readyDrivers:
+		if c.State.Serving() {
+			c.State = compute.Unknown
+		}
 	case c.State.Starting() && len(first.Scripts) > 0 && first.find(compute.Driver).ScriptedAt.IsZero():
 		c.StateMessage = "Running init scripts"
 	case c.State.Starting() && readyDrivers == 0:
@@ -71,10 +78,10 @@ func (p *planner) settle(engines []*Engine) {
 		size.Message = "Running " + compute.Shape(target) + "."
 		p.record(compute.EventUpsizeCompleted, size)
 	default:
-		c.StateMessage = p.librariesMissing()
+		c.State, c.StateMessage = compute.Running, p.librariesMissing()
 	}
 	c.StateMessage = cmp.Or(p.heldUp(engines), c.StateMessage)
-	if slices.ContainsFunc(engines, func(e *Engine) bool { return !e.UnresponsiveAt.IsZero() }) {
+	if unresponsive > 0 {
 		c.StateMessage = "The driver is not responding"
 	}
 }

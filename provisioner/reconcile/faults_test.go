@@ -59,7 +59,7 @@ func TestRunningWaitsForEveryNode(t *testing.T) {
 func TestEachEndIsNamed(t *testing.T) {
 	for name, c := range map[string]struct {
 		fault   func(*rig.Rig, clusters.Detail)
-		before  time.Duration // the cluster still runs this long after the fault
+		before  time.Duration // the cluster is kept this long after the fault
 		code    compute.TerminationCode
 		message string
 	}{
@@ -95,7 +95,7 @@ func TestEachEndIsNamed(t *testing.T) {
 				cluster := r.Running(`{}`)
 				c.fault(r, cluster)
 				if after(c.before); c.before > 0 {
-					require.Equal(t, compute.Running, r.Get(cluster.ID).State)
+					require.Equal(t, compute.Unknown, r.Get(cluster.ID).State)
 					require.Equal(t, "The driver is not responding", r.Get(cluster.ID).StateMessage)
 				}
 				after(2 * time.Minute)
@@ -116,6 +116,7 @@ func TestDriverThatRecoversIsLeftAlone(t *testing.T) {
 			after(8 * time.Minute)
 		}
 		require.Equal(t, []compute.EventType{"CREATING", "RUNNING", "DRIVER_NOT_RESPONDING", "DRIVER_HEALTHY"}, r.Events(cluster.ID))
+		require.Equal(t, compute.Running, r.Get(cluster.ID).State)
 		require.Empty(t, r.Get(cluster.ID).StateMessage)
 	})
 }
