@@ -2,7 +2,6 @@ package compute
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 
 	"stoker/internal/access"
@@ -78,23 +77,6 @@ func (v *validation) accessMode() {
 		v.Add("spark_conf."+profileSetting, "asks for a single node, but the cluster has workers")
 	}
 }
-
-// The clients that a spec's workload_type may forbid.
-const (
-	JobsClient      = "jobs"
-	NotebooksClient = "notebooks"
-)
-
-// Serves reports whether the spec allows a client.
-func (s Spec) Serves(client string) bool {
-	var workload struct {
-		Clients map[string]*Flag `json:"clients"`
-	}
-	_ = json.Unmarshal(s.Other[workloadType], &workload) // what cannot be read forbids nothing, and has no effect
-	return workload.Clients[client] == nil || workload.Clients[client].On()
-}
-
-const workloadType = "workload_type"
 
 // ShowsRun reports whether the actor may see one of the cluster's runs, with its Spark UI.
 func (c Cluster) ShowsRun(actor access.Actor, e Engine) bool {

@@ -19,17 +19,18 @@ const (
 // first, are on demand even so. A pool's nodes are where their type puts them.
 func (s Spec) Spot() (spot Spot, onDemand int) {
 	for _, cloud := range []string{"aws", "azure", "gcp"} {
-		var attributes struct {
-			Availability  string `json:"availability"`
-			FirstOnDemand Count  `json:"first_on_demand"`
-		}
+		var attributes Fields // by their exact names, as a policy reads them
+		var asked string
+		var leading Count
 		_ = json.Unmarshal(s.Other[cloud+"_attributes"], &attributes) // what cannot be read asks for nothing
-		switch asked := attributes.Availability; {
+		_ = json.Unmarshal(attributes["availability"], &asked)
+		_ = json.Unmarshal(attributes["first_on_demand"], &leading)
+		switch {
 		case s.InstancePoolID != "" || !strings.HasPrefix(asked, "SPOT") && !strings.HasPrefix(asked, "PREEMPTIBLE"):
 		case strings.Contains(asked, "WITH_FALLBACK"):
-			return SpotIfAny, int(attributes.FirstOnDemand)
+			return SpotIfAny, int(leading)
 		default:
-			return SpotOnly, int(attributes.FirstOnDemand)
+			return SpotOnly, int(leading)
 		}
 	}
 	return OnDemand, 0

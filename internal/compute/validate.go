@@ -71,6 +71,7 @@ func (v *validation) choices() {
 	v.nodeType("node_type_id", v.spec.NodeTypeID)
 	v.nodeType("driver_node_type_id", v.spec.DriverNodeTypeID)
 	v.accessMode()
+	v.workload()
 	if minutes := v.spec.AutoterminationMinutes; minutes < 0 || minutes > maxIdleMinutes {
 		v.Add("autotermination_minutes", "must be from 0 to %d", maxIdleMinutes)
 	}

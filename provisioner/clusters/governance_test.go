@@ -170,3 +170,19 @@ func TestSavedSpecGetsNoSecretThatItsAuthorHasLost(t *testing.T) {
 	require.NoError(t, r.Clusters.Edit(ctx, r.Admin, id, patch(`{}`)))
 	require.NoError(t, r.Clusters.Start(ctx, user, id))
 }
+
+func TestNoSpellingShowsAPolicyOneValueAndTheClusterAnother(t *testing.T) {
+	r := rig.New(t)
+	under := `{"policy_id": "` + addPolicy(t, r, policies.Draft{Name: "p", Definition: `{
+		"workload_type.clients.notebooks": {"type": "fixed", "value": false}, "aws_attributes.availability": {"type": "fixed", "value": "SPOT"}}`}) + `", `
+	for _, workload := range []string{
+		`{"clients.notebooks": false}`, `{"clients": {"jobs": "maybe", "notebooks": false}}`, `{"clients": {"notebooks": false}, "Clients": {"notebooks": true}}`,
+	} {
+		_, err := r.Clusters.Create(t.Context(), r.Admin, clusters.Creation{Draft: rig.Draft(under + `"workload_type": ` + workload + `}`)})
+		require.ErrorContains(t, err, "workload_type: takes the form", workload)
+	}
+	spec := r.Get(r.Create(under + `"workload_type": {"clients": {"notebooks": false}},
+		"aws_attributes": {"first_on_demand": "x", "availability": "SPOT", "Availability": "ON_DEMAND"}}`)).Spec
+	spot, _ := spec.Spot()
+	require.Equal(t, []any{compute.SpotOnly, false, true}, []any{spot, spec.Serves(compute.NotebooksClient), spec.Serves(compute.JobsClient)})
+}
