@@ -186,3 +186,14 @@ func TestNoSpellingShowsAPolicyOneValueAndTheClusterAnother(t *testing.T) {
 	spot, _ := spec.Spot()
 	require.Equal(t, []any{compute.SpotOnly, false, true}, []any{spot, spec.Serves(compute.NotebooksClient), spec.Serves(compute.JobsClient)})
 }
+
+func TestAGivenClusterAnswersNoneOfItsNewOwnersTokens(t *testing.T) {
+	r := rig.New(t)
+	heir, creation := r.User("heir", access.CreateClusters), clusters.Creation{NoStart: true, IdempotencyToken: "nightly"}
+	given, err := r.Clusters.Create(t.Context(), r.Admin, creation)
+	require.NoError(t, err)
+	require.NoError(t, r.Clusters.ChangeOwner(t.Context(), r.Admin, given, "heir"))
+	own, err := r.Clusters.Create(t.Context(), heir, creation)
+	require.NoError(t, err)
+	require.NotEqual(t, given, own)
+}

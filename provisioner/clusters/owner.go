@@ -27,6 +27,7 @@ func (s *Service) ChangeOwner(ctx context.Context, actor access.Actor, id, name 
 		}
 		c.cluster.CreatorID, c.cluster.Grants[owner.ID] = owner.ID, access.CanManage
 		c.record(compute.EventEdited, compute.Details{Message: "Changed the owner from " + c.cluster.Creator + " to " + owner.Name + "."})
-		return c.tx.SaveGrants(access.Clusters, id, c.cluster.Grants)
+		// The former owner's token would otherwise answer the new one's requests, or make it their serverless compute.
+		return cmp.Or(c.tx.SaveClusterToken(id, ""), c.tx.SaveGrants(access.Clusters, id, c.cluster.Grants))
 	})
 }

@@ -28,7 +28,7 @@ func UserOf(ctx context.Context, db *store.Store, peer node.Peer, programID int6
 			return access.Actor{}, err
 		}
 		dedicated := engine.Blueprint.Mode == compute.SingleUser && cluster.OnlyForID == program.UserID
-		unshared := cluster.Source == compute.FromJob && len(cluster.Grants) == 1
+		unshared := cluster.Source == compute.FromJob && len(cluster.Grants) == 1 && cluster.Grants[program.UserID] != ""
 		if engine.UserID != program.UserID && !dedicated && !unshared {
 			return access.Actor{}, fault.New(fault.Forbidden, "Other users can run code beside this, so it is given no secrets. Run it on a cluster in shared mode, on one of your own, or on a job cluster.")
 		}
