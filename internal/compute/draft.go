@@ -30,15 +30,17 @@ var notSpec = strings.Fields(`clone_from cluster_cores cluster_id cluster_log_st
 	pinned_by_user_name spark_context_id spec spec_version start_time state state_message
 	terminated_time termination_reason`)
 
-// specFields holds the JSON name of each of Spec's fields, by position.
-var specFields = func() (names []string) {
-	for field := range reflect.TypeFor[Spec]().Fields() {
+var specFields = jsonNames[Spec]()
+
+// jsonNames returns the name of each of a struct's fields, by position.
+func jsonNames[T any]() (names []string) {
+	for field := range reflect.TypeFor[T]().Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
 			names = append(names, name)
 		}
 	}
 	return names
-}()
+}
 
 // NewDraft reads a spec one field at a time, so that one bad value hides no other.
 func NewDraft(fields Fields) Draft {

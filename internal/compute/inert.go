@@ -83,6 +83,10 @@ func inertSetting(name, value string) string {
 	switch {
 	case strings.HasPrefix(name, "spark.databricks."):
 		return "Apache Spark has no such setting."
+	case strings.HasPrefix(name, "spark.kubernetes.") || strings.HasPrefix(name, "spark.yarn."):
+		return "Spark runs standalone here, on nodes that Stoker starts."
+	case strings.HasPrefix(name, "spark.dynamicAllocation."):
+		return "Each worker keeps its executor. Set autoscale to vary their number."
 	case name == "spark.master":
 		return "A single node always uses its node type's cores."
 	case name == "spark.driver.cores" || strings.Contains(name, ".memoryOverhead"):

@@ -62,7 +62,7 @@ func (b Blueprint) HasRoom(kind ProgramKind, beside []Program) bool {
 	}
 	var usedMB int
 	for _, other := range beside {
-		if _, divided := b.SparkConf.positive("spark.cores.max"); kind.Submitted() && other.Kind.Submitted() && !b.SingleNode && !divided {
+		if kind.Submitted() && other.Kind.Submitted() && !b.SingleNode {
 			return false // it has every worker
 		}
 		if other.Kind != StatementProgram && (other.Kind == KernelProgram) == (kind == KernelProgram) {

@@ -45,7 +45,7 @@ var unsafeJavaOption = regexp.MustCompile(`\B@\S+|-Xm[sx]\S*|-XX:(MaxHeapSize|Ma
 	`-(agentlib:|Xrun)jdwp\S*|-Dcom\.sun\.management\.jmxremote\S*`)
 
 // checkedSetting matches the settings whose value decides whether a spec is safe.
-var checkedSetting = regexp.MustCompile(`^spark\.(dynamicAllocation|memory\.offHeap)\.`)
+var checkedSetting = regexp.MustCompile(`^spark\.memory\.offHeap\.`)
 
 // smallestHeapMB is the least that Spark's memory manager accepts, with the JVM's own share added.
 const smallestHeapMB = 512

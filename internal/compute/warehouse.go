@@ -40,20 +40,54 @@ type WarehouseSettings struct {
 	AutoStop    Count  `json:"auto_stop_mins"`
 	Comet       Flag   `json:"enable_photon"`
 	Serverless  Flag   `json:"enable_serverless_compute"`
+	Type        string `json:"warehouse_type,omitempty"` // all are served alike
 	Tags        struct {
 		Custom []Tag `json:"custom_tags,omitempty"`
 	} `json:"tags"`
-
-	// These are kept, and change nothing.
-	Type            string          `json:"warehouse_type,omitempty"`
-	SpotPolicy      string          `json:"spot_instance_policy,omitempty"`
-	InstanceProfile string          `json:"instance_profile_arn,omitempty"`
-	Channel         json.RawMessage `json:"channel,omitempty"`
 
 	Mode       string `json:"data_security_mode,omitempty"`
 	PolicyID   string `json:"policy_id,omitempty"`
 	PoolID     string `json:"instance_pool_id,omitempty"`
 	NodeTypeID string `json:"node_type_id,omitempty"`
+
+	// Other holds the fields that Stoker does not act on, so that clients read back what they sent.
+	Other Fields `json:"-"`
+}
+
+var (
+	warehouseFields = jsonNames[WarehouseSettings]()
+	// notWarehouseSettings lists the fields that travel beside the settings in requests and replies.
+	notWarehouseSettings = strings.Fields(`creator_name health id jdbc_url no_effect num_active_sessions num_clusters odbc_params state`)
+)
+
+// MarshalJSON writes Other among the rest.
+func (s WarehouseSettings) MarshalJSON() ([]byte, error) {
+	type withoutMethods WarehouseSettings
+	fields := FieldsOf(withoutMethods(s))
+	maps.Copy(fields, s.Other)
+	return json.Marshal(fields)
+}
+
+// UnmarshalJSON changes the fields that are given, and leaves the rest.
+func (s *WarehouseSettings) UnmarshalJSON(data []byte) error {
+	type withoutMethods WarehouseSettings
+	var fields Fields
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return err
+	}
+	other := Fields{}
+	maps.Copy(other, s.Other)
+	for name, raw := range fields {
+		if !slices.Contains(warehouseFields, name) {
+			other[name] = raw
+			delete(fields, name)
+		}
+	}
+	maps.DeleteFunc(other, func(name string, raw json.RawMessage) bool {
+		return string(raw) == "null" || slices.Contains(notWarehouseSettings, name)
+	})
+	s.Other = other
+	return json.Unmarshal(encode(fields), (*withoutMethods)(s))
 }
 
 // Tag is one of a warehouse's tags.
@@ -88,8 +122,8 @@ func (s WarehouseSettings) With(fields Fields) (_ WarehouseSettings, problems fa
 	if s.MinClusters = cmp.Or(s.MinClusters, 1); s.MinClusters < 1 || s.MaxClusters < s.MinClusters || s.MaxClusters > mostClusters {
 		problems.Add("max_num_clusters", "must be from min_num_clusters, which is at least 1, to %d", mostClusters)
 	}
-	if s.AutoStop < 0 || s.AutoStop > 10000 {
-		problems.Add("auto_stop_mins", "must be from 1 to 10000, or 0 for never")
+	if s.AutoStop < 0 || s.AutoStop > maxIdleMinutes {
+		problems.Add("auto_stop_mins", "must be from 1 to %d, or 0 for never", maxIdleMinutes)
 	}
 	if s.Serverless && s.PolicyID+s.PoolID+s.NodeTypeID != "" {
 		problems.Add("enable_serverless_compute", "decides the policy, the pool and the node type, so name none")
@@ -98,15 +132,7 @@ func (s WarehouseSettings) With(fields Fields) (_ WarehouseSettings, problems fa
 }
 
 // NoEffect lists the fields that are kept but change nothing here.
-func (s WarehouseSettings) NoEffect() (notes fault.Problems) {
-	for field, set := range map[string]bool{"spot_instance_policy": s.SpotPolicy != "", "instance_profile_arn": s.InstanceProfile != "", "channel": len(s.Channel) > 0 && !IsEmpty(s.Channel)} {
-		if set {
-			notes.Add(field, "Stoker does not use this field.")
-		}
-	}
-	slices.SortFunc(notes, func(a, b fault.Problem) int { return cmp.Compare(a.Field, b.Field) })
-	return notes
-}
+func (s WarehouseSettings) NoEffect() fault.Problems { return s.Other.noEffect() }
 
 // Workers returns how many one cluster of its size has.
 func (s WarehouseSettings) Workers() Count { return 1 << max(0, slices.Index(WarehouseSizes, s.Size)) }

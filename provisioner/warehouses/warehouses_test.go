@@ -71,10 +71,13 @@ func TestAWarehouseTakesWhatItsClusterWould(t *testing.T) {
 	_, err = r.Warehouses.Create(ctx, r.Admin, rig.Fields(`{"name": "w", "cluster_size": "4X-Large"}`))
 	require.ErrorContains(t, err, "is free")
 
-	id, err := r.Warehouses.Create(ctx, r.Admin, rig.Fields(`{"name": "w"}`))
+	id, err := r.Warehouses.Create(ctx, r.Admin, rig.Fields(`{"name": "w", "state": "RUNNING", "spark_conf": {"spark.a": "b"}, "auto_stop_minutes": 5}`))
 	require.NoError(t, err)
 	engineID := r.Await(id, compute.Running).EngineID
-	require.NoError(t, r.Warehouses.Edit(ctx, r.Admin, id, rig.Fields(`{"cluster_size": "Small"}`)))
+	require.NoError(t, r.Warehouses.Edit(ctx, r.Admin, id, rig.Fields(`{"cluster_size": "Small", "auto_stop_minutes": null}`)))
+	w, err := r.Warehouses.Get(ctx, r.Admin, id)
+	require.NoError(t, err)
+	require.EqualError(t, w.Settings.NoEffect().Err(), "spark_conf: Stoker does not use this field.")
 	resized := r.Await(id, compute.Running)
 	require.Equal(t, []any{engineID, 4}, []any{resized.EngineID, resized.ReadyWorkers})
 	require.ErrorContains(t, r.Clusters.Delete(ctx, r.Admin, id), "belongs to a warehouse")
