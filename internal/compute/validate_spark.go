@@ -16,7 +16,7 @@ var reservedSettings = []struct {
 	reason string
 }{
 	{
-		regexp.MustCompile(`^spark\.(authenticate|network\.(crypto|sasl)|ssl|acls|(admin|modify|ui\.view)\.acls|ui\.(filters|acls)|` +
+		regexp.MustCompile(`^spark\.(authenticate|network\.(crypto|sasl)|ssl|acls|(admin|modify|ui\.view)\.acls|ui\.(filters|acls|allowFramingFrom|xContentTypeOptions)|` +
 			`org\.apache\.spark\.ui|connect\.(authenticate|grpc\.interceptor)|master\.(rest|ui)|redaction)(\.|$)`),
 		"Stoker secures Spark's ports with this setting",
 	},
@@ -42,7 +42,7 @@ var reservedSettings = []struct {
 
 // unsafeJavaOption matches options that resize the heap, open a port or override a Spark setting.
 var unsafeJavaOption = regexp.MustCompile(`\B@\S+|-Xm[sx]\S*|-XX:(MaxHeapSize|MaxRAM|Flags|VMOptionsFile)\S*|-Dspark\.\S*|` +
-	`-(agentlib:|Xrun)jdwp\S*|-Dcom\.sun\.management\.jmxremote\S*`)
+	`-(agentlib:|agentpath:\S*|Xrun)jdwp\S*|-Dcom\.sun\.management\.\S*`)
 
 // checkedSetting matches the settings whose value decides whether a spec is safe.
 var checkedSetting = regexp.MustCompile(`^spark\.memory\.offHeap\.`)

@@ -88,6 +88,8 @@ func (n Node) applicationSettings(seat string) compute.Settings {
 
 		// A session's end stops its streams, so only its client or the cluster's end closes one.
 		"spark.connect.session.manager.defaultSessionTimeout": "-1",
+		// A client tries for over 10 minutes to reattach while the server is away. Spark would end its query after 5.
+		"spark.connect.execute.manager.detachedTimeout": "11m",
 	}
 	if n.Blueprint.Mode == compute.NoIsolation {
 		settings["spark.scheduler.mode"] = "FAIR" // the gateway gives each user a pool
