@@ -24,6 +24,18 @@ func (tx *Tx) Quotas(principalID int64, exceptClusterID string) (compute.Quotas,
 	return quotas, err
 }
 
+// Allowance is Quotas, with what those clusters leave of a capacity. The installation's quota has counted them already.
+func (tx *Tx) Allowance(all compute.Capacity, principalID int64, exceptClusterID string) (compute.Quotas, compute.Capacity, error) {
+	quotas, err := tx.Quotas(principalID, exceptClusterID)
+	for _, q := range quotas {
+		if q.Holder.ID == 0 {
+			return quotas, all.Less(q.Used), err
+		}
+	}
+	reserved, reservedErr := tx.Reserved(exceptClusterID)
+	return quotas, all.Less(reserved.Amounts()), errors.Join(err, reservedErr)
+}
+
 // SaveQuota sets a holder's limits, or with none removes its quota.
 func (tx *Tx) SaveQuota(holderID int64, limits compute.Amounts) error {
 	tx.touched["quotas"] = true

@@ -91,6 +91,12 @@ type Capacity struct {
 	HasSpot     bool
 }
 
+// Less returns what is left of it.
+func (c Capacity) Less(used Amounts) Capacity {
+	c.MemoryMB, c.GPUs = max(0, c.MemoryMB-used[Memory]), max(0, c.GPUs-used[GPUs])
+	return c
+}
+
 // Unlimited is the capacity of a provider that gets more machines as it needs them.
 const Unlimited = 1 << 30
 

@@ -13,27 +13,26 @@ import (
 
 // admit refuses a cluster that does not fit beside the others.
 func (c *change) admit() error {
-	if err := cmp.Or(c.admitToPools(), c.admitToQuotas()); err != nil {
+	quotas, free, err := c.tx.Allowance(c.Capacity, c.cluster.CreatorID, c.cluster.ID)
+	if err := cmp.Or(err, c.admitToPools(), c.admitToQuotas(quotas)); err != nil {
 		return err
 	}
-	room, err := c.room(c.tx, c.cluster.ID)
-	asked := c.cluster.Footprint
-	if shortage := room.GPUShortage(asked); err == nil && shortage != "" {
+	room, asked := c.roomOf(free), c.cluster.Footprint
+	if shortage := room.GPUShortage(asked); shortage != "" {
 		return fault.New(fault.OverLimit, "%s", shortage)
 	}
-	if err == nil && asked.MemoryMB > room.FreeMB {
+	if asked.MemoryMB > room.FreeMB {
 		return fault.New(fault.OverLimit,
 			"This cluster asks for %s of memory on %s, but only %s of %s is free. Choose fewer or smaller nodes, or terminate another cluster.",
 			compute.GiB(asked.MemoryMB), compute.Plural(asked.Nodes, "node"), compute.GiB(room.FreeMB), compute.GiB(room.TotalMB))
 	}
-	return err
+	return nil
 }
 
 // admitToQuotas counts the cluster's draining workers too, since new ones do not wait for them to leave.
-func (c *change) admitToQuotas() error {
-	quotas, err := c.tx.Quotas(c.cluster.CreatorID, c.cluster.ID)
-	if err != nil || len(quotas) == 0 {
-		return err
+func (c *change) admitToQuotas(quotas compute.Quotas) error {
+	if len(quotas) == 0 {
+		return nil
 	}
 	asked, subject := c.cluster.Footprint, "This cluster"
 	runs, err := loadStart(c.tx, c.cluster)
@@ -67,8 +66,11 @@ func (r Room) GPUShortage(asked compute.Footprint) string {
 
 func (s *Service) room(tx *store.Tx, forClusterID string) (Room, error) {
 	reserved, err := tx.Reserved(forClusterID)
-	all := s.Capacity
-	return Room{FreeMB: max(0, all.MemoryMB-reserved.MemoryMB), TotalMB: all.MemoryMB, FreeGPUs: max(0, all.GPUs-reserved.GPUs), TotalGPUs: all.GPUs}, err
+	return s.roomOf(s.Capacity.Less(reserved.Amounts())), err
+}
+
+func (s *Service) roomOf(free compute.Capacity) Room {
+	return Room{FreeMB: free.MemoryMB, TotalMB: s.Capacity.MemoryMB, FreeGPUs: free.GPUs, TotalGPUs: s.Capacity.GPUs}
 }
 
 // Room returns the memory that is free for a cluster, counting what it holds itself, or with no id for a new one.

@@ -19,7 +19,7 @@ import (
 func Find(tx *store.Tx, name string, kinds ...access.PrincipalKind) (access.Ref, error) {
 	found, err := tx.Named(name, kinds...)
 	if errors.Is(err, store.ErrNotFound) {
-		err = fault.New(fault.NotFound, "There is no %s named %.200q.", kinds[0], name)
+		err = fault.New(fault.NotFound, "There is no %.20s named %.200q.", kinds[0], name)
 	}
 	return found, err
 }

@@ -3,7 +3,6 @@ package quotas
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/audit"
+	"stoker/provisioner/identity"
 	"stoker/store"
 )
 
@@ -53,9 +53,7 @@ func (s *Service) Set(ctx context.Context, actor access.Actor, d Draft) error {
 		}
 		var quota compute.Quota
 		if d.Kind != "" {
-			if quota.Holder, err = tx.Named(d.Name, d.Kind); errors.Is(err, store.ErrNotFound) {
-				return fault.New(fault.NotFound, "There is no %.20s named %.100q.", d.Kind, d.Name)
-			} else if err != nil {
+			if quota.Holder, err = identity.Find(tx, d.Name, d.Kind); err != nil {
 				return err
 			}
 		}

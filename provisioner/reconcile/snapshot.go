@@ -19,13 +19,9 @@ func (r *Reconciler) snapshot(tx *store.Tx, clusterID string) (plan.Snapshot, er
 		return r.Runtimes.Require(edition, cluster.StartedAt)
 	}
 	if cluster.Spec.Autoscale != nil {
-		reserved, err := tx.Reserved(clusterID)
-		quotas, quotasErr := tx.Quotas(cluster.CreatorID, clusterID)
-		if err := errors.Join(err, quotasErr); err != nil {
+		if s.Quotas, s.Free, err = tx.Allowance(r.Provider.Capacity(), cluster.CreatorID, clusterID); err != nil {
 			return s, err
 		}
-		s.Free, s.Quotas = r.Provider.Capacity(), quotas
-		s.Free.MemoryMB, s.Free.GPUs = s.Free.MemoryMB-reserved.MemoryMB, s.Free.GPUs-reserved.GPUs
 	}
 	if cores := r.Provider.Capacity().SharedCores; cores > 0 && cluster.Source == compute.FromPool && cluster.State.Starting() {
 		working, err := tx.WorkingCores(tx.Now.Add(-plan.WorkLingers))
