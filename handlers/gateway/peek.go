@@ -22,38 +22,18 @@ func peek(body *bufio.Reader) opening {
 	return start[frameHeader:]
 }
 
-// find returns the content of a nested field, or nil if it does not lie whole within the opening.
-func (o opening) find(path ...protowire.Number) []byte {
-	if len(path) == 0 {
-		return o
-	}
-	for len(o) > 0 {
-		number, kind, size := protowire.ConsumeField(o)
-		if size < 0 {
-			break
-		}
-		if number == path[0] && kind == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(o)
-			content, _ := protowire.ConsumeBytes(o[tagSize:])
-			return opening(content).find(path[1:]...)
-		}
-		o = o[size:]
-	}
-	return nil
-}
-
-func (o opening) sessionID() string { return string(o.find(spark.SessionIDField)) }
+func (o opening) sessionID() string { return string(spark.Within(o, spark.SessionIDField)) }
 
 // tidiesUp reports whether a plan only frees what a session holds. Clients send these by themselves,
 // as when Python exits, and that must not start a cluster.
 func (o opening) tidiesUp() bool {
 	const plan, command, removeCachedRelation, ml, deleteModel, cleanCache = 3, 2, 15, 17, 3, 7
-	sent := opening(o.find(plan, command))
-	return sent.find(removeCachedRelation) != nil || sent.find(ml, deleteModel) != nil || sent.find(ml, cleanCache) != nil
+	sent := spark.Within(o, plan, command)
+	return spark.Within(sent, removeCachedRelation) != nil || spark.Within(sent, ml, deleteModel) != nil || spark.Within(sent, ml, cleanCache) != nil
 }
 
 // resumes reports whether the session has heard from a driver before: it then echoes that driver's id for it.
 func (o opening) resumes(method string) bool {
 	echo, known := map[string]protowire.Number{"ExecutePlan": 8, "Config": 8, "AnalyzePlan": 17}[method]
-	return known && len(o.find(echo)) > 0
+	return known && len(spark.Within(o, echo)) > 0
 }

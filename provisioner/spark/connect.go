@@ -28,38 +28,6 @@ func UserContext(user string) []byte {
 	return field(UserContextField, field(1, []byte(user)), field(2, []byte(user)))
 }
 
-func field(number protowire.Number, content ...[]byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), bytes.Join(content, nil))
-}
-
-func varint(number protowire.Number, value int64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.VarintType), uint64(value)) //nolint:gosec // as protobuf has it
-}
-
-// within returns the content of a field, then of a field of that, and so on. It is nil if one is missing.
-func within(message []byte, path ...protowire.Number) []byte {
-	for len(path) > 0 && len(message) > 0 {
-		number, kind, tag := protowire.ConsumeTag(message)
-		if tag < 0 {
-			return nil
-		}
-		size := protowire.ConsumeFieldValue(number, kind, message[tag:])
-		if size < 0 {
-			return nil
-		}
-		if number == path[0] && kind == protowire.BytesType {
-			message, _ = protowire.ConsumeBytes(message[tag:])
-			path = path[1:]
-		} else {
-			message = message[tag+size:]
-		}
-	}
-	if len(path) > 0 {
-		return nil
-	}
-	return message
-}
-
 // PlainHTTP2 returns a transport that speaks HTTP/2 without TLS, as Spark Connect does.
 func PlainHTTP2() *http.Transport {
 	transport := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}

@@ -28,7 +28,7 @@ func (s *Session) Execute(ctx context.Context, query compute.Query, out io.Write
 	relation, err := s.prepare(ctx, query)
 	if err == nil { // a command is carried out by this; a query only comes back as a plan
 		err = s.stream(ctx, "ExecutePlan", asCommand(relation), func(message []byte) error {
-			if plan := within(message, commandResult, 1); plan != nil {
+			if plan := Within(message, commandResult, 1); plan != nil {
 				relation = plan
 			}
 			return nil
@@ -41,7 +41,7 @@ func (s *Session) Execute(ctx context.Context, query compute.Query, out io.Write
 		out: out, mostRows: min(cmp.Or(query.RowLimit, math.MaxInt64), compute.MaxResultRows), mostBytes: min(cmp.Or(query.ByteLimit, math.MaxInt64), compute.MaxResultBytes),
 	}
 	err = s.stream(ctx, "ExecutePlan", asRoot(field(limit, field(1, relation), varint(2, w.mostRows+1))), func(message []byte) error {
-		return w.addBatch(within(message, arrowBatch, 2))
+		return w.addBatch(Within(message, arrowBatch, 2))
 	})
 	if w.Truncated = errors.Is(err, errFull); w.Truncated && query.RowLimit+query.ByteLimit > 0 {
 		err = nil
