@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
-	"regexp"
-	"strconv"
-	"strings"
 )
 
 // Blueprint is what an engine is built from: the part of a spec that is fixed once Spark has
@@ -83,98 +80,6 @@ func (c Catalog) NeedsRestart(from, to Spec) bool {
 	return !reflect.DeepEqual(c.Blueprint(from), c.Blueprint(to))
 }
 
-// Capacity is what a provider has for all nodes together.
-type Capacity struct {
-	MemoryMB, GPUs int
-	// SharedCores are those that nodes compete for. It is 0 where each node has its own.
-	SharedCores int
-	HasSpot     bool
-}
-
-// Less returns what is left of it.
-func (c Capacity) Less(used Amounts) Capacity {
-	c.MemoryMB, c.GPUs = max(0, c.MemoryMB-used[Memory]), max(0, c.GPUs-used[GPUs])
-	return c
-}
-
-// Unlimited is the capacity of a provider that gets more machines as it needs them.
-const Unlimited = 1 << 30
-
-// Footprint is what a cluster takes and costs.
-type Footprint struct {
-	Nodes, Cores, MemoryMB, GPUs int
-	DBUPerHour, PricePerHour     float64
-}
-
-// Plus returns what it and another take together.
-func (f Footprint) Plus(other Footprint) Footprint {
-	return Footprint{f.Nodes + other.Nodes, f.Cores + other.Cores, f.MemoryMB + other.MemoryMB, f.GPUs + other.GPUs, f.DBUPerHour + other.DBUPerHour, f.PricePerHour + other.PricePerHour}
-}
-
-// These multiply the DBUs of a cluster that runs Comet, of a job cluster and of a warehouse.
-const (
-	CometRate = 2
-	JobRate   = 0.5
-	SQLRate   = 0.75
-)
-
-// Rate returns what its node types' DBUs are multiplied by.
-func (b Blueprint) Rate() float64 {
-	rate := 1.0
-	if b.Comet {
-		rate *= CometRate
-	}
-	if b.Job {
-		rate *= JobRate
-	}
-	if b.SQL {
-		rate *= SQLRate
-	}
-	return rate
-}
-
-// Footprint adds up so many drivers and workers. Only a shared cluster has more than one driver.
-func (b Blueprint) Footprint(drivers, workers int) Footprint {
-	return Footprint{
-		GPUs:         drivers*b.Driver.GPUs + workers*b.Worker.GPUs,
-		Nodes:        drivers + workers,
-		Cores:        drivers*b.Driver.Cores + workers*b.Worker.Cores,
-		MemoryMB:     drivers*b.Driver.MemoryMB + workers*b.Worker.MemoryMB,
-		DBUPerHour:   b.Rate() * (float64(drivers)*b.Driver.DBUPerHour + float64(workers)*b.Worker.DBUPerHour),
-		PricePerHour: float64(drivers)*b.Driver.PricePerHour + float64(workers)*b.Worker.PricePerHour,
-	}
-}
-
-// Footprint resolves a spec and adds it up, as it starts.
-func (c Catalog) Footprint(spec Spec) Footprint {
-	return c.Blueprint(spec).Footprint(1, spec.Workers())
-}
-
-// defaultHeapMB leaves room for the master or worker, the JVM's own memory and Python.
-func defaultHeapMB(t NodeType) int { return t.MemoryMB*3/4 - 512 }
-
-// largestHeapMB leaves room for the first two only.
-func largestHeapMB(t NodeType) int { return t.MemoryMB - 640 }
-
-// DriverHeapMB returns the size of the driver's heap.
-func (b Blueprint) DriverHeapMB() int {
-	if mb, ok := parseMB(b.SparkConf["spark.driver.memory"]); ok {
-		return mb
-	}
-	if b.SingleNode {
-		return defaultHeapMB(b.Driver) - b.OffHeapMB()
-	}
-	return defaultHeapMB(b.Driver)
-}
-
-// ExecutorHeapMB returns the size of each executor's heap.
-func (b Blueprint) ExecutorHeapMB() int {
-	if mb, ok := parseMB(b.SparkConf["spark.executor.memory"]); ok {
-		return mb
-	}
-	return defaultHeapMB(b.Worker)/b.ExecutorsPerWorker() - b.OffHeapMB()
-}
-
 // ExecutorsPerWorker is one, unless the spec asks for executors with fewer cores than the node.
 func (b Blueprint) ExecutorsPerWorker() int {
 	if cores, ok := b.SparkConf.positive("spark.executor.cores"); ok {
@@ -183,44 +88,20 @@ func (b Blueprint) ExecutorsPerWorker() int {
 	return 1
 }
 
-func (s Settings) positive(name string) (int, bool) {
-	n, err := strconv.Atoi(strings.TrimSpace(s[name]))
-	return n, err == nil && n > 0
+// ExecutorCores returns how many cores each executor has.
+func (b Blueprint) ExecutorCores() int {
+	if cores, set := b.SparkConf.positive("spark.executor.cores"); set {
+		return cores
+	}
+	return b.Worker.Cores
 }
 
-// OffHeapMB returns the memory outside the heap that each JVM which runs tasks may use for data.
-func (b Blueprint) OffHeapMB() int {
-	if !b.Comet && !isTrue(b.SparkConf["spark.memory.offHeap.enabled"]) {
-		return 0
+// SlotsPerWorker returns how many tasks a worker runs at once.
+func (b Blueprint) SlotsPerWorker() int {
+	taskCores, _ := b.SparkConf.positive("spark.task.cpus")
+	slots := b.ExecutorCores() / max(1, taskCores)
+	if gpus, perTask := b.gpuAmounts(); perTask > 0 {
+		slots = min(slots, int(float64(gpus)/perTask))
 	}
-	if mb, set := parseMB(b.SparkConf["spark.memory.offHeap.size"]); set || !b.Comet {
-		return mb
-	}
-	// Comet's operators work there, and Spark's own, which it falls back to, use it too.
-	share, heapSetting := defaultHeapMB(b.Worker)/b.ExecutorsPerWorker(), "spark.executor.memory"
-	if b.SingleNode {
-		share, heapSetting = defaultHeapMB(b.Driver), "spark.driver.memory"
-	}
-	heap, set := parseMB(b.SparkConf[heapSetting])
-	if !set {
-		heap = max(smallestHeapMB, share/2)
-	}
-	return max(smallestOffHeapMB, share-heap)
-}
-
-const smallestOffHeapMB = 128
-
-func isTrue(value string) bool { return strings.EqualFold(strings.TrimSpace(value), "true") }
-
-var sparkSize = regexp.MustCompile(`^(\d{1,15})([kmgt]?)b?$`)
-
-// parseMB reads a size as Spark's launcher does, where a bare number is bytes.
-func parseMB(text string) (int, bool) {
-	match := sparkSize.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
-	if match == nil {
-		return 0, false
-	}
-	amount, _ := strconv.ParseFloat(match[1], 64)
-	mbPerUnit := map[string]float64{"": 1.0 / (1 << 20), "k": 1.0 / (1 << 10), "m": 1, "g": 1 << 10, "t": 1 << 20}
-	return int(min(amount*mbPerUnit[match[2]], 1<<40)), true
+	return max(1, b.ExecutorsPerWorker()*slots)
 }

@@ -55,21 +55,3 @@ func (c Cluster) UnderuseWindow() time.Duration {
 
 // IdleLimit returns how long the cluster may be without work, or 0 for no limit.
 func (s Spec) IdleLimit() time.Duration { return time.Duration(s.AutoterminationMinutes) * time.Minute }
-
-// ExecutorCores returns how many cores each executor has.
-func (b Blueprint) ExecutorCores() int {
-	if cores, set := b.SparkConf.positive("spark.executor.cores"); set {
-		return cores
-	}
-	return b.Worker.Cores
-}
-
-// SlotsPerWorker returns how many tasks a worker runs at once.
-func (b Blueprint) SlotsPerWorker() int {
-	taskCores, _ := b.SparkConf.positive("spark.task.cpus")
-	slots := b.ExecutorCores() / max(1, taskCores)
-	if gpus, perTask := b.gpuAmounts(); perTask > 0 {
-		slots = min(slots, int(float64(gpus)/perTask))
-	}
-	return max(1, b.ExecutorsPerWorker()*slots)
-}
