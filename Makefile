@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build dist test test-kube test-terraform test-runtimes lint bench generate js-libraries lock screenshots e2e-setup
+.PHONY: run build dist test test-kube test-terraform test-runtimes lint bench generate js-libraries lock fixture screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -42,6 +42,9 @@ test-runtimes: e2e-setup ## Try Spark 4.0 and the ML runtime, which take 10 GB
 
 bench: e2e-setup ## Time Stoker against stock Spark
 	go test -p 1 ./e2e ./provisioner/cost -run '^$$' -bench . -benchtime 1x -timeout 90m -v
+
+fixture: ## Keep a data directory of the present format, which later releases must open
+	go test ./provisioner/backup -run TestEveryKeptFormatOpens -count 1 -write-fixture
 
 screenshots: e2e-setup ## Remake the README's pictures
 	go test ./e2e -tags screenshots -run TestScreenshots -count 1

@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		Version:       version(),
 	}
-	root.AddCommand(serveCommand(), loginLinkCommand(), tokenCommand(), runtimeCommand(), doctorCommand(), &cobra.Command{
+	root.AddCommand(serveCommand(), loginLinkCommand(), tokenCommand(), runtimeCommand(), backupCommand(), restoreCommand(), doctorCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintln(cmd.OutOrStdout(), "stoker", version(), runtime.GOOS+"/"+runtime.GOARCH)

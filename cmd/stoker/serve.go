@@ -11,10 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -42,7 +40,7 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, c config, out io.Writer) error {
-	unlock, err := claimDataDir(c.DataDir)
+	unlock, err := claimDataDir(ctx, c.DataDir)
 	if err != nil {
 		return err
 	}
@@ -86,29 +84,6 @@ func serve(ctx context.Context, c config, out io.Writer) error {
 	manager.Wait()
 	fmt.Fprintln(out, "Stoker has stopped. Clusters that were running still are, and the next start adopts them.")
 	return err
-}
-
-func serverLock(dataDir string) *flock.Flock { return flock.New(filepath.Join(dataDir, "server.lock")) }
-
-func isServed(dataDir string) bool {
-	lock := serverLock(dataDir)
-	defer lock.Close()
-	free, err := lock.TryLock()
-	return err == nil && !free
-}
-
-// claimDataDir makes this server the data directory's only one.
-func claimDataDir(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := serverLock(dir)
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, fmt.Errorf("another Stoker is serving %s", dir)
-	}
-	return func() { lock.Close() }, nil
 }
 
 func listen(ctx context.Context, c config) (*http.Server, net.Listener, error) {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +39,7 @@ func printsSecret(cmd *cobra.Command, issue func(context.Context, *identity.Serv
 	name := cmd.Flags().String("user", "", "the user's `name` (default the first admin)")
 	return withConfig(cmd, []string{"data-dir"}, func(cmd *cobra.Command, _ []string, c config) error {
 		ctx := cmd.Context()
-		if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
+		if err := prepareDataDir(ctx, c.DataDir); err != nil {
 			return err
 		}
 		db, err := store.Open(ctx, c.DataDir)

@@ -18,6 +18,14 @@ type Schedule struct {
 // Paused reports whether it is set aside for now.
 func (s *Schedule) Paused() bool { return s != nil && s.PauseStatus == "PAUSED" }
 
+// Pause sets aside the schedule of a job that has one, or takes it up again.
+func (j *Job) Pause(paused bool, now time.Time) {
+	schedule := j.Settings.Schedule
+	schedule.PauseStatus = map[bool]string{true: "PAUSED", false: "UNPAUSED"}[paused]
+	j.Settings.Submitted.Set("schedule", schedule)
+	j.NextRunAt, j.Version = schedule.Next(now), j.Version+1
+}
+
 // Next returns its first time after another, or zero if it has none. When the zone's clocks change, a time that is
 // repeated comes once, and one that is skipped still comes. A schedule for every hour just keeps its beat.
 func (s *Schedule) Next(after time.Time) time.Time {

@@ -91,13 +91,11 @@ func (s *Service) Edit(ctx context.Context, actor access.Actor, id int64, revisi
 // Pause sets a job's schedule aside, or takes it up again. Unlike an edit, it works on a job that has become unfit to run.
 func (s *Service) Pause(ctx context.Context, actor access.Actor, id int64, paused bool) error {
 	return s.modify(ctx, actor, access.ManageJob, "pause", id, func(tx *store.Tx, j *job.Job, act *audit.Act) error {
-		schedule := j.Settings.Schedule
-		if schedule == nil {
+		if j.Settings.Schedule == nil {
 			return nil
 		}
-		schedule.PauseStatus = map[bool]string{true: "PAUSED", false: "UNPAUSED"}[paused]
-		j.Settings.Submitted.Set("schedule", schedule)
-		j.NextRunAt, j.Version, act.Detail = schedule.Next(tx.Now), j.Version+1, schedule.PauseStatus
+		j.Pause(paused, tx.Now)
+		act.Detail = j.Settings.Schedule.PauseStatus
 		return tx.SaveJob(*j)
 	})
 }

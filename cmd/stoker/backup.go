@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"stoker/internal/compute"
+	"stoker/provisioner/backup"
+	"stoker/provisioner/node/local"
+)
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write the data directory to an archive, even while it is being served",
+		Long:  "Write the data directory to a gzipped tar, or with - to standard output.\nIt holds the secrets with their key, so keep it as private as the directory.",
+		Args:  cobra.ExactArgs(1),
+	}
+	return withConfig(cmd, []string{"data-dir"}, func(cmd *cobra.Command, args []string, c config) (err error) {
+		ctx, stop := untilInterrupted(cmd)
+		defer stop()
+		warn := func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", text) }
+		write := func(out io.Writer) error { return backup.Write(ctx, out, c.DataDir, warn) }
+		switch target, _ := filepath.Abs(args[0]); {
+		case args[0] == "-":
+			err = write(cmd.OutOrStdout())
+		case strings.HasPrefix(target, c.DataDir+"/"):
+			err = fmt.Errorf("%s lies in the data directory; keep a backup elsewhere", args[0])
+		default:
+			err = writeWhole(target, write)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(cmd.ErrOrStderr(), "Backed up", c.DataDir)
+		return nil
+	})
+}
+
+// writeWhole makes a private file that has its name only once it is whole and on the disk.
+func writeWhole(path string, write func(io.Writer) error) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s exists, and is not a file; name a file, or - for standard output", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return backup.SyncFolder(filepath.Dir(path))
+}
+
+func restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Make a new data directory of a backup",
+		Long: "Make a new data directory of a backup, or with - of standard input.\n" +
+			"Its clusters are terminated, its unfinished runs canceled and its schedules paused, so it is safe beside the original.",
+		Args: cobra.ExactArgs(1),
+	}
+	replace := cmd.Flags().Bool("replace", false, "the original will never run again: keep the schedules going, and clear away its pods")
+	return withConfig(cmd, []string{"data-dir"}, func(cmd *cobra.Command, args []string, c config) error {
+		ctx, stop := untilInterrupted(cmd)
+		defer stop()
+		in := cmd.InOrStdin()
+		if args[0] != "-" {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			in = file
+		}
+		how := backup.Restoring{DataDir: c.DataDir, Replace: *replace}
+		how.User, how.Group = local.Account()
+		done, err := backup.Restore(ctx, in, how)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Restored %s as of %s.\nTerminated %s, canceled %s and paused %s.\n", c.DataDir, done.MadeAt.Format(time.RFC3339),
+			compute.Plural(done.Terminated, "cluster"), compute.Plural(done.Canceled, "run"), compute.Plural(done.Paused, "schedule"))
+		return nil
+	})
+}

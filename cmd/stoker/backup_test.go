@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bytes"
+	"database/sql"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func run(t *testing.T, in io.Reader, args ...string) (string, error) {
+	var out bytes.Buffer
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetIn(in)
+	root.SetOut(&out)
+	root.SetErr(io.Discard)
+	err := root.ExecuteContext(t.Context())
+	return out.String(), err
+}
+
+func newDataDir(t *testing.T) string {
+	dir := t.TempDir()
+	_, err := run(t, nil, "token", "create", "--data-dir", dir)
+	require.NoError(t, err)
+	return dir
+}
+
+func filesOf(t *testing.T, dir string) map[string][]byte {
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	files := map[string][]byte{}
+	for _, entry := range entries {
+		files[entry.Name()], _ = os.ReadFile(filepath.Join(dir, entry.Name()))
+	}
+	return files
+}
+
+func TestABackupIsPrivateAndNeverHalfWritten(t *testing.T) {
+	data, target := newDataDir(t), filepath.Join(t.TempDir(), "backup.tar.gz")
+	_, err := run(t, nil, "backup", target, "--data-dir", data)
+	require.NoError(t, err)
+	info, err := os.Stat(target)
+	require.NoError(t, err)
+	require.EqualValues(t, 0o600, info.Mode().Perm())
+
+	before := filesOf(t, filepath.Dir(target))
+	_, err = run(t, nil, "backup", target, "--data-dir", t.TempDir())
+	require.ErrorContains(t, err, "is not a data directory")
+	require.Equal(t, before, filesOf(t, filepath.Dir(target)), "the last good one stays")
+	_, err = run(t, nil, "backup", filepath.Join(data, "stoker.db"), "--data-dir", data)
+	require.ErrorContains(t, err, "lies in the data directory")
+
+	piped, err := run(t, nil, "backup", "-", "--data-dir", data)
+	require.NoError(t, err)
+	for _, source := range []string{target, "-"} {
+		said, err := run(t, bytes.NewBufferString(piped), "restore", source, "--data-dir", t.TempDir())
+		require.NoError(t, err)
+		require.Contains(t, said, "Terminated 0 clusters")
+	}
+}
+
+func TestNoCommandTouchesNewerOrHalfRestoredData(t *testing.T) {
+	newer, halfRestored := newDataDir(t), t.TempDir()
+	db, err := sql.Open("sqlite", filepath.Join(newer, "stoker.db"))
+	require.NoError(t, err)
+	_, err = db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
+	require.NoError(t, errors.Join(err, db.Close(), os.Mkdir(filepath.Join(halfRestored, ".restoring"), 0o700)))
+
+	for dir, refusal := range map[string]string{newer: "a newer Stoker wrote", halfRestored: "has not finished"} {
+		before := filesOf(t, dir)
+		for _, command := range [][]string{{"serve", "--listen", "localhost:0"}, {"token", "create"}, {"login-link"}, {"backup", "-"}} {
+			_, err := run(t, nil, append(command, "--data-dir", dir)...)
+			require.ErrorContains(t, err, refusal, command)
+			require.Equal(t, before, filesOf(t, dir), command)
+		}
+	}
+}
