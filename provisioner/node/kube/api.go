@@ -88,6 +88,11 @@ func (a api) deletePod(ctx context.Context, name string, graceSeconds int64) err
 	return err
 }
 
+// deleteSecret needs no other right than deleteSecrets. By name, the API server reads one secret and not the namespace's.
+func (a api) deleteSecret(ctx context.Context, name string) error {
+	return a.request("DELETE", "secrets").Param("fieldSelector", "metadata.name="+name).Do(ctx).Error()
+}
+
 func (a api) deleteSecrets(ctx context.Context, selector string) error {
 	return a.request("DELETE", "secrets").Param("labelSelector", selector).Do(ctx).Error()
 }

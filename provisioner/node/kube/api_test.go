@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -9,11 +10,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"stoker/provisioner/node"
 )
 
 // serve makes a handler the API server that connect finds.
@@ -90,4 +95,25 @@ func TestAdoptionReadsEveryPageAndNoStaleCache(t *testing.T) {
 	listed, err := p.List(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []string{"a", "b"}, slices.Sorted(maps.Keys(listed)))
+}
+
+func TestARefusedPodLeavesNoSecret(t *testing.T) {
+	deleted := make(chan string, 1)
+	serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			deleted <- r.URL.Path + " " + r.URL.Query().Get("fieldSelector")
+		}
+		if strings.HasSuffix(r.URL.Path, "/pods") {
+			refuse(w, meta.Status{Code: http.StatusForbidden, Message: "violates PodSecurity"})
+		}
+	})
+	p := &Provider{pods: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
+	p.options.StorageDir, p.options.Storage, p.options.Runtimes = t.TempDir(), new(core.VolumeSource), new(core.VolumeSource)
+	var errs [2]error
+	p.api, errs[0] = connect("")
+	p.identity, errs[1] = loadIdentity(filepath.Join(t.TempDir(), "key"))
+	require.NoError(t, errors.Join(errs[:]...))
+	require.ErrorContains(t, p.Launch(t.Context(), node.Request{ID: "a"}), "violates PodSecurity")
+	require.Len(t, deleted, 1)
+	require.Equal(t, "/api/v1/namespaces/spark/secrets metadata.name=stoker-node-a", <-deleted)
 }

@@ -125,14 +125,10 @@ func (p *Provider) changed(pod *core.Pod) {
 
 // clearAway removes what a pod had beside it, whoever deleted it.
 func (p *Provider) clearAway(ctx context.Context, pod *core.Pod) {
-	err := errors.Join(p.deleteSecret(ctx, pod.Labels[nodeLabel]), p.sweepVolumes(pod.Labels[volumeLabel]))
+	err := errors.Join(p.api.deleteSecret(ctx, pod.Name), p.sweepVolumes(pod.Labels[volumeLabel]))
 	if err != nil && ctx.Err() == nil {
 		slog.Warn("clear away a pod's secret and folder", "pod", pod.Name, "error", err)
 	}
-}
-
-func (p *Provider) deleteSecret(ctx context.Context, nodeID string) error {
-	return p.api.deleteSecrets(ctx, p.selector()+","+nodeLabel+"="+nodeID)
 }
 
 func (p *Provider) find(nodeID string) *core.Pod {
@@ -176,7 +172,7 @@ func (p *Provider) Launch(ctx context.Context, request node.Request) error {
 		err = p.api.create(ctx, "pods", p.pod(request))
 	}
 	if err != nil {
-		_ = p.deleteSecret(ctx, request.ID) // or the next start does
+		_ = p.api.deleteSecret(ctx, secret.Name) // or the next start does
 		return err
 	}
 	return p.await(ctx, request.ID, true)
