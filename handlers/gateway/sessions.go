@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"stoker/internal/compute"
@@ -26,8 +27,11 @@ func (s *seeder) seed(ctx context.Context, session spark.Session, settings compu
 	if done || len(settings) == 0 {
 		return nil
 	}
-	if err := session.Seed(ctx, settings); err != nil {
-		return fault.New(fault.WrongState, "The cluster's Spark settings could not be applied to your session: %v", err)
+	err := session.Seed(ctx, settings)
+	if refusal, refused := errors.AsType[spark.RefusalError](err); refused {
+		return fault.New(fault.WrongState, "The cluster's Spark settings could not be applied to your session: %v", refusal)
+	} else if err != nil {
+		return errUnreachable
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

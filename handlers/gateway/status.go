@@ -37,8 +37,10 @@ func whyBroken(r *http.Request, err error) error {
 			return cause
 		}
 	}
-	return fault.New(fault.Unavailable, "The cluster's driver cannot be reached.")
+	return errUnreachable
 }
+
+var errUnreachable = fault.New(fault.Unavailable, "The cluster's driver cannot be reached.")
 
 // keepStatus sees to it that a reply ends in a status, as gRPC demands.
 func keepStatus(response *http.Response) error {

@@ -147,5 +147,10 @@ func (s *Session) stream(ctx context.Context, method string, fields []byte, hand
 		return nil
 	}
 	text, _ := url.PathUnescape(outcome("Grpc-Message"))
-	return errors.New(cmp.Or(text, "gRPC status "+outcome("Grpc-Status")))
+	return RefusalError(cmp.Or(text, "gRPC status "+outcome("Grpc-Status")))
 }
+
+// RefusalError is Spark's own answer to a call. Any other error means that it gave none.
+type RefusalError string
+
+func (r RefusalError) Error() string { return string(r) }
