@@ -29,7 +29,7 @@ def short(spark):
     assert spark.sql("select sum(id) from range(100)").collect()[0][0] == 4950
 
 def large(spark):
-    assert spark.range(0, 500_000, 1, 50).select(F.rpad(F.col("id").cast("string"), 1000, "x")).toArrow().nbytes >= 500_000_000`
+    assert spark.range(0, 500_000, 1, 50).select(F.concat(F.col("id").cast("string"), F.lit("x" * 1000))).toArrow().nbytes >= 500_000_000`
 
 	mostAddedToShort = 0.05
 	leastOfDirect    = 0.9

@@ -291,6 +291,7 @@ func TestTakingARightAwayEndsWhatIsOpen(t *testing.T) {
 			require.False(t, f.sparkUI(cookie, "/jobs/").denied())
 
 			takeAway(f)
+			require.Contains(t, []string{"5", "16"}, f.connect(restarter, "ExecutePlan", false)(), "the very next call")
 			promised := time.Now().Add(5 * time.Second)
 			require.True(t, f.sparkUI(cookie, "/jobs/").denied())
 			require.Contains(t, []string{"5", "16"}, stream())

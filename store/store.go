@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"stoker/internal/notify"
@@ -18,6 +19,8 @@ type Store struct {
 
 	// Changes publishes a cluster's id after each commit that touched it, its engines or its events.
 	Changes notify.Board
+
+	revision atomic.Uint64
 }
 
 // Open opens or creates the database in a data directory.
@@ -49,11 +52,15 @@ func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
 // Write runs do alone among writers, and commits unless it fails.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 	touched, err := transact(ctx, s.writer, do)
+	s.revision.Add(1)
 	for id := range touched {
 		s.Changes.Publish(id)
 	}
 	return err
 }
+
+// Revision rises with each of this process's writes, before the writer hears of it.
+func (s *Store) Revision() uint64 { return s.revision.Load() }
 
 // Try runs part of a write, and undoes that part if it fails.
 func (tx *Tx) Try(do func() error) error {

@@ -35,12 +35,16 @@ var beginsWork = map[string]bool{
 // recheckInterval is how soon a call that is under way ends, once its user has lost the right to make it.
 const recheckInterval = time.Second
 
+// openingTimeout is how long a caller who is not yet known may take to begin its message.
+const openingTimeout = 30 * time.Second
+
 // Connect proxies Spark Connect. It passes bytes on as they come, in both directions.
 type Connect struct {
-	gate      auth.Gate
-	clusters  *clusters.Service
-	transport *http.Transport
-	sessions  seeder
+	gate       auth.Gate
+	clusters   *clusters.Service
+	transport  *http.Transport
+	sessions   seeder
+	admissions admissions
 }
 
 // NewConnect returns the Spark Connect gateway.
@@ -60,84 +64,95 @@ func (g *Connect) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *Connect) serve(w http.ResponseWriter, r *http.Request) error {
-	actor, err := g.gate.Bearer(r)
-	if err != nil {
-		return err
-	}
 	method, _ := strings.CutPrefix(r.URL.Path, spark.ConnectService)
 	begins, known := beginsWork[method]
 	if !known {
 		return fault.New(fault.NotFound, "Stoker does not serve the method %.100s.", r.URL.Path)
 	}
 	body := bufio.NewReader(r.Body)
-	request, clusterID := peek(body), r.Header.Get(clusterHeader)
-	begins = begins && (method != "ExecutePlan" || !request.tidiesUp())
-	if clusterID == "" {
-		target := strings.ToUpper(r.Header.Get(targetHeader))
-		if target != "" && target != "STANDARD" && target != "PERFORMANCE_OPTIMIZED" {
-			return fault.New(fault.Invalid, "x-stoker-performance-target must be standard or performance_optimized, not %.40q.", target)
-		}
-		if clusterID, err = g.clusters.Serverless(r.Context(), actor, clusters.ServerlessRequest{Prepare: begins, Standard: target == "STANDARD"}); err != nil {
-			return err
-		}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(openingTimeout))
+	request := peek(body)
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+	asked := petition{
+		authorization: r.Header.Get("Authorization"), clusterID: r.Header.Get(clusterHeader), target: strings.ToUpper(r.Header.Get(targetHeader)),
+		begins: begins && (method != "ExecutePlan" || !request.tidiesUp()), resumes: request.resumes(method),
 	}
-	ctx, end := context.WithCancelCause(r.Context())
-	defer end(nil)
-	go g.recheck(r.WithContext(ctx), clusterID, end)
-
-	find := g.clusters.Rejoin
-	if begins && request.resumes(method) {
-		find = g.clusters.Resume
-	} else if begins {
-		find = g.clusters.Attach
-	}
-	endpoint, err := find(ctx, actor, clusterID)
+	admitted, err := g.admissions.recall(asked, g.clusters.Revision(), func() (admission, error) { return g.admit(r, asked) })
 	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+		return err
 	}
-	if endpoint.NodeID == "" {
-		return fault.New(fault.WrongState, "Your session has ended with its driver on cluster %s. Start a new session.", clusterID)
-	}
-	session := spark.Session{Host: endpoint.NodeID, Token: endpoint.Secrets.Connect, User: actor.Name, ID: request.sessionID(), Transport: g.transport}
-	if begins {
-		if err := g.sessions.seed(ctx, session, endpoint.SessionSettings); err != nil {
+	ctx, end := g.whileAllowed(r, admitted.clusterID)
+	defer end()
+	if asked.begins {
+		session := spark.Session{Host: admitted.NodeID, Token: admitted.Secrets.Connect, User: admitted.user, ID: request.sessionID(), Transport: g.transport}
+		if err := g.sessions.seed(ctx, session, admitted.SessionSettings); err != nil {
 			return err
 		}
 	}
-	g.proxy(w, r.WithContext(ctx), body, actor.Name, endpoint)
+	g.proxy(w, r.WithContext(ctx), body, admitted)
 	return nil
 }
 
-// recheck ends a call whose token or permission has gone.
-func (g *Connect) recheck(r *http.Request, clusterID string, end context.CancelCauseFunc) {
-	ticker := time.NewTicker(recheckInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-r.Context().Done():
-			return
-		case <-ticker.C:
+// admit finds the caller's driver, and waits for it if the call begins work.
+func (g *Connect) admit(r *http.Request, asked petition) (admission, error) {
+	actor, err := g.gate.Bearer(r)
+	if err != nil {
+		return admission{}, err
+	}
+	clusterID := asked.clusterID
+	if clusterID == "" {
+		if asked.target != "" && asked.target != "STANDARD" && asked.target != "PERFORMANCE_OPTIMIZED" {
+			return admission{}, fault.New(fault.Invalid, "x-stoker-performance-target must be standard or performance_optimized, not %.40q.", asked.target)
 		}
-		actor, err := g.gate.Bearer(r)
-		if err == nil {
-			_, err = g.clusters.Rejoin(r.Context(), actor, clusterID)
-		}
-		if err != nil && !fault.Is(err, fault.Internal) {
-			end(err)
+		if clusterID, err = g.clusters.Serverless(r.Context(), actor, clusters.ServerlessRequest{Prepare: asked.begins, Standard: asked.target == "STANDARD"}); err != nil {
+			return admission{}, err
 		}
 	}
+	find := g.clusters.Rejoin
+	if asked.begins && asked.resumes {
+		find = g.clusters.Resume
+	} else if asked.begins {
+		find = g.clusters.Attach
+	}
+	ctx, end := g.whileAllowed(r, clusterID)
+	defer end()
+	endpoint, err := find(ctx, actor, clusterID)
+	if err != nil {
+		return admission{}, cmp.Or(context.Cause(ctx), err)
+	}
+	if endpoint.NodeID == "" {
+		return admission{}, fault.New(fault.WrongState, "Your session has ended with its driver on cluster %s. Start a new session.", clusterID)
+	}
+	return admission{user: actor.Name, clusterID: clusterID, Endpoint: endpoint}, nil
 }
 
-func (g *Connect) proxy(w http.ResponseWriter, r *http.Request, body io.Reader, user string, endpoint clusters.Endpoint) {
+// whileAllowed returns a context that ends once the call's token or permission has gone.
+func (g *Connect) whileAllowed(r *http.Request, clusterID string) (ctx context.Context, end func()) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	rechecks := time.AfterFunc(recheckInterval, func() { // most calls are over by then
+		for ; ctx.Err() == nil; time.Sleep(recheckInterval) {
+			actor, err := g.gate.Bearer(r.WithContext(ctx))
+			if err == nil {
+				_, err = g.clusters.Rejoin(ctx, actor, clusterID)
+			}
+			if err != nil && !fault.Is(err, fault.Internal) {
+				cancel(err)
+			}
+		}
+	})
+	return ctx, func() { rechecks.Stop(); cancel(nil) }
+}
+
+func (g *Connect) proxy(w http.ResponseWriter, r *http.Request, body io.Reader, to admission) {
 	rewritten, rewriter := io.Pipe()
 	defer rewritten.Close()
-	go func() { rewriter.CloseWithError(overwriteUser(rewriter, body, user)) }()
+	go func() { rewriter.CloseWithError(overwriteUser(rewriter, body, to.user)) }()
 	proxy := httputil.ReverseProxy{
 		Transport: g.transport, FlushInterval: -1, BufferPool: buffers, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.SetURL(&url.URL{Scheme: "http", Host: endpoint.NodeID})
+			p.SetURL(&url.URL{Scheme: "http", Host: to.NodeID})
 			p.Out.Body, p.Out.ContentLength = rewritten, -1
-			p.Out.Header.Set("Authorization", "Bearer "+endpoint.Secrets.Connect)
+			p.Out.Header.Set("Authorization", "Bearer "+to.Secrets.Connect)
 		},
 		ModifyResponse: keepStatus,
 		ErrorHandler:   func(w http.ResponseWriter, _ *http.Request, err error) { refuse(w, r, whyBroken(r, err)) },

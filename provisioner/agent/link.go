@@ -19,6 +19,7 @@ import (
 const (
 	firstRedial   = 20 * time.Millisecond
 	slowestRedial = 500 * time.Millisecond
+	tunnelBuffer  = 256 << 10
 )
 
 // link is the agent's connection to the server.
@@ -138,5 +139,6 @@ func (l *link) tunnel(ctx context.Context, stream net.Conn) {
 		_, _ = io.Copy(conn, stream)
 		conn.Close()
 	}()
-	_, _ = io.Copy(stream, conn)
+	// Each write is a frame and a wait, so a large result goes in large pieces. The wrapper hides WriteTo, which has its own buffer.
+	_, _ = io.CopyBuffer(stream, struct{ io.Reader }{conn}, make([]byte, tunnelBuffer))
 }

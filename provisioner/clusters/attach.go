@@ -76,6 +76,9 @@ func (found seat) endpoint(actor access.Actor) Endpoint {
 	return Endpoint{NodeID: found.Driver().ID, Secrets: found.Secrets, SessionSettings: settings}
 }
 
+// Revision changes whenever a write may have changed who can attach, or to what.
+func (s *Service) Revision() uint64 { return s.Log.Store.Revision() }
+
 // Rejoin returns the driver that the actor already has, for a call that follows up on earlier work.
 // It starts nothing and waits for nothing. With none, the endpoint is zero.
 func (s *Service) Rejoin(ctx context.Context, actor access.Actor, id string) (Endpoint, error) {
