@@ -87,6 +87,8 @@ func inertSetting(name, value string) string {
 		return "Spark runs standalone here, on nodes that Stoker starts."
 	case strings.HasPrefix(name, "spark.dynamicAllocation."):
 		return "Each worker keeps its executor. Set autoscale to vary their number."
+	case name == "spark.sql.shuffle.partitions" && strings.EqualFold(strings.TrimSpace(value), "auto"):
+		return "Apache Spark takes only a number. It starts from 200, and merges partitions that turn out small."
 	case name == "spark.master":
 		return "A single node always uses its node type's cores."
 	case name == "spark.driver.cores" || strings.Contains(name, ".memoryOverhead"):

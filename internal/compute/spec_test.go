@@ -97,12 +97,12 @@ func TestSpecAsPeopleWriteIt(t *testing.T) {
 func TestWhatHasNoEffectIsNamed(t *testing.T) {
 	spec := draft(t, `{"num_worker": 2, "aws_attributes": {"zone_id": "a"}, "ssh_public_keys": [],
 		"spark_conf": {"spark.databricks.cluster.profile": "singleNode", "spark.master": "local[*]", "fs.s3a.endpoint": "e",
-			"spark.kubernetes.namespace": "n", "spark.dynamicAllocation.maxExecutors": 9},
+			"spark.kubernetes.namespace": "n", "spark.dynamicAllocation.maxExecutors": 9, "spark.sql.shuffle.partitions": "auto"},
 		"spark_env_vars": {"PYSPARK_PYTHON": "/databricks/python3/bin/python3"}}`)
 	require.Empty(t, catalog.Validate(spec))
 	require.ElementsMatch(t, []string{
 		"num_worker", "aws_attributes", "spark_conf.spark.master", "spark_env_vars.PYSPARK_PYTHON",
-		"spark_conf.spark.kubernetes.namespace", "spark_conf.spark.dynamicAllocation.maxExecutors",
+		"spark_conf.spark.kubernetes.namespace", "spark_conf.spark.dynamicAllocation.maxExecutors", "spark_conf.spark.sql.shuffle.partitions",
 	}, fields(catalog.NoEffect(spec.Spec)))
 	blueprint := catalog.Blueprint(spec.Spec)
 	require.Equal(t, compute.Settings{"fs.s3a.endpoint": "e"}, blueprint.SparkConf)
