@@ -46,7 +46,11 @@ func (s *Service) Execute(ctx context.Context, actor access.Actor, id int64, e E
 }
 
 func (s *Service) awaitKernel(ctx context.Context, actor access.Actor, id int64, wake bool) (Standing, error) {
-	changed, cancel := s.Clusters.Changes("")
+	found, err := s.Get(ctx, actor, id)
+	if err != nil || found.DriverID != "" {
+		return found, err
+	}
+	changed, cancel := s.Clusters.Changes(found.ClusterID)
 	defer cancel()
 	for impatient := time.After(patience); ; wake = false {
 		c, err := s.Get(ctx, actor, id)
