@@ -249,7 +249,7 @@ func JobList(f Frame, query form.Query, fetched []jobs.Listing) templ.Component 
 						return templ_7745c5c3_Err
 					}
 				} else if len(shown) == 0 {
-					templ_7745c5c3_Err = empty("flow", "No jobs yet", "Create one here, or deploy a bundle's YAML with stoker jobs deploy.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = empty("flow", "No jobs yet", "Create one here, or deploy a bundle's YAML from the command line.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -863,7 +863,7 @@ func PoolForm(e PoolEditor) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				for _, r := range e.Catalog.Runtimes {
-					templ_7745c5c3_Err = option(r.Key, r.Name, e.Form.Runtime).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = option(r.Key, runtimeLabel(r), e.Form.Runtime).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -145,7 +145,7 @@ func SQLPage(e SQLEditor) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = empty("database", "SQL runs on a warehouse", "You can use none yet.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = empty("database", "SQL runs on a warehouse", "You have none yet. It takes Can Use on one, which its owner or an admin can give.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -140,8 +140,10 @@ func stage(j bundle.Job, folder string) (uploads map[string]string, err error) {
 				matches = glob(root, file.Path+extension)
 			}
 		}
-		if len(matches) != 1 {
-			return nil, fmt.Errorf("%s must name one file from %s, but names %d", file.Path, root, len(matches))
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("there is no file %s in %s", file.Path, root)
+		} else if len(matches) > 1 {
+			return nil, fmt.Errorf("%s must name one file in %s, but matches %d", file.Path, root, len(matches))
 		}
 		if locals, uploads[matches[0]] = append(locals, matches[0]), ""; file.IsCode {
 			for _, module := range modules(filepath.Dir(matches[0])) {
