@@ -21,12 +21,10 @@ func (c *change) usePools(draft *compute.Draft, before compute.Spec) error {
 		return nil
 	}
 	for _, side := range []struct {
-		field, poolID, formerPool string
-		nodeType                  *string
-		formerType                string
+		field, poolID, formerPool, nodeType, formerType string
 	}{
-		{"instance_pool_id", spec.InstancePoolID, before.InstancePoolID, &spec.NodeTypeID, before.NodeTypeID},
-		{"driver_instance_pool_id", cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID), before.DriverInstancePoolID, &spec.DriverNodeTypeID, before.DriverNodeTypeID},
+		{"instance_pool_id", spec.InstancePoolID, before.InstancePoolID, spec.NodeTypeID, before.NodeTypeID},
+		{"driver_instance_pool_id", cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID), before.DriverInstancePoolID, spec.DriverNodeTypeID, before.DriverNodeTypeID},
 	} {
 		pool, err := c.tx.Pool(side.poolID)
 		kept := side.poolID == before.InstancePoolID || side.poolID == side.formerPool
@@ -35,12 +33,23 @@ func (c *change) usePools(draft *compute.Draft, before compute.Spec) error {
 		} else if err != nil {
 			return err
 		}
-		if asked := *side.nodeType; asked != "" && asked != side.formerType && !c.Catalog.SameType(asked, pool.Spec.NodeTypeID) {
+		if asked := side.nodeType; asked != "" && asked != side.formerType && !c.Catalog.SameType(asked, pool.Spec.NodeTypeID) {
 			draft.Problems.Add(side.field, "the pool %s has nodes of type %s, not %.80s; leave the node type out", pool.Spec.Name, pool.Spec.NodeTypeID, asked)
 		}
-		*side.nodeType = pool.Spec.NodeTypeID
 		if side.field == "instance_pool_id" {
 			checkAgainst(pool, draft)
+		}
+	}
+	return TakePoolTypes(c.tx, spec)
+}
+
+// TakePoolTypes gives a spec the node types of those of its pools that exist.
+func TakePoolTypes(tx *store.Tx, spec *compute.Spec) error {
+	for nodeType, id := range map[*string]string{&spec.NodeTypeID: spec.InstancePoolID, &spec.DriverNodeTypeID: cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID)} {
+		if pool, err := tx.Pool(id); err == nil {
+			*nodeType = pool.Spec.NodeTypeID
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return err
 		}
 	}
 	return nil

@@ -97,6 +97,12 @@ func draftOf(tasks clusters.Tasks, settings job.Settings, spec compute.Fields) (
 	if draft = compute.NewDraft(spec); spec == nil {
 		draft.Spec, err = tasks.Serverless(settings.PerformanceTarget == "STANDARD")
 	}
-	draft.Spec.CustomTags = settings.Tags.Under(draft.Spec.CustomTags)
+	draft.Spec = tagged(settings, draft.Spec)
 	return draft, err
+}
+
+// tagged gives a job's cluster the tags that it inherits.
+func tagged(settings job.Settings, spec compute.Spec) compute.Spec {
+	spec.CustomTags = settings.Tags.Under(spec.CustomTags)
+	return spec
 }

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"stoker/internal/job"
 	"stoker/internal/policy"
 	"stoker/provisioner/audit"
+	"stoker/provisioner/clusters"
 	"stoker/provisioner/permissions"
 	"stoker/store"
 )
@@ -42,10 +42,9 @@ func (s *Service) compliance(tx *store.Tx, j job.Job) (c Compliance, err error) 
 			return fields
 		}
 		c.policyIDs = append(c.policyIDs, p.ID)
-		tagged, rules := own, p.Rules()
-		tagged.CustomTags = j.Settings.Tags.Under(own.CustomTags)
-		subject := policy.Subject{Catalog: s.Clusters.Catalog, Spec: rules.Fill(tagged, bool(own.ApplyPolicyDefaultValues)).Spec, Creator: j.RunAs, IsJob: true}
-		err = errors.Join(err, takePoolTypes(tx, &subject.Spec))
+		rules := p.Rules()
+		subject := policy.Subject{Catalog: s.Clusters.Catalog, Spec: rules.Fill(tagged(j.Settings, own), bool(own.ApplyPolicyDefaultValues)).Spec, Creator: j.RunAs, IsJob: true}
+		err = errors.Join(err, clusters.TakePoolTypes(tx, &subject.Spec))
 		violations := rules.Check(subject)
 		if len(violations) == 0 {
 			return fields
@@ -68,18 +67,6 @@ func (s *Service) compliance(tx *store.Tx, j job.Job) (c Compliance, err error) 
 		return repaired.Fields()
 	})
 	return c, err
-}
-
-// takePoolTypes gives a spec the node types that a run's cluster would have from its pools.
-func takePoolTypes(tx *store.Tx, spec *compute.Spec) error {
-	for nodeType, id := range map[*string]string{&spec.NodeTypeID: spec.InstancePoolID, &spec.DriverNodeTypeID: cmp.Or(spec.DriverInstancePoolID, spec.InstancePoolID)} {
-		if pool, err := tx.Pool(id); err == nil {
-			*nodeType = pool.Spec.NodeTypeID
-		} else if !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-	}
-	return nil
 }
 
 // Compliance reports on a job.
