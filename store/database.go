@@ -10,13 +10,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
-
-	"stoker/internal/fault"
 )
 
 //go:embed migrations
@@ -109,8 +108,6 @@ func (f databaseFile) migrator(db *sql.DB) (*goose.Provider, error) {
 // Close closes the file.
 func (d database) Close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
 
-var errDiskFull = fault.New(fault.Internal, "The server's disk is full, so nothing was changed.")
-
 // check passes on a statement's error. After some, SQLite may have rolled the whole transaction back, and would
 // commit each later statement on its own. So these end the transaction here too.
 func (tx *Tx) check(err error) error {
@@ -120,7 +117,7 @@ func (tx *Tx) check(err error) error {
 	}
 	switch failure.Code() & 0xff { // without its detail
 	case codes.SQLITE_FULL:
-		err = fmt.Errorf("%w (%w)", errDiskFull, err)
+		err = fmt.Errorf("%w (%w)", syscall.ENOSPC, err)
 	case codes.SQLITE_IOERR, codes.SQLITE_NOMEM, codes.SQLITE_BUSY, codes.SQLITE_INTERRUPT:
 	default:
 		return err

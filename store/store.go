@@ -97,7 +97,10 @@ func transact(ctx context.Context, db *sql.DB, do func(*Tx) error) (touched map[
 	if err := do(tx); err != nil || tx.aborted != nil {
 		return nil, cmp.Or(tx.aborted, err)
 	}
-	return tx.touched, tx.check(sqlTx.Commit())
+	if err := sqlTx.Commit(); err != nil {
+		return nil, tx.check(err)
+	}
+	return tx.touched, nil
 }
 
 // ErrNotFound is returned for a row that does not exist.

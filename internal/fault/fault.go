@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // Code says what kind of refusal an Error is.
@@ -53,6 +54,9 @@ func Conceal(missing error) error {
 func From(err error) *Error {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return &Error{Code: Internal, Message: "The server's disk is full, so nothing was changed."}
 	}
 	return &Error{Code: Internal, Message: "Stoker hit an internal error. The server's log has the cause."}
 }

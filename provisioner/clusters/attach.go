@@ -2,6 +2,7 @@ package clusters
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -86,7 +87,8 @@ func (s *Service) Rejoin(ctx context.Context, actor access.Actor, id string) (En
 	if err != nil || found.ReadyAt.IsZero() {
 		return Endpoint{}, err
 	}
-	return found.endpoint(actor), s.noteActivity(ctx, found.Engine) // fetching a result is work too
+	s.noteActivity(ctx, found.Engine) // fetching a result is work too
+	return found.endpoint(actor), nil
 }
 
 // Attach returns the driver on which the actor's new work is to run, once it can. It wakes a terminated
@@ -127,10 +129,7 @@ func (s *Service) attach(ctx context.Context, actor access.Actor, id string, wak
 				return Endpoint{}, err
 			}
 			continue
-		case time.Since(found.ActiveAt) >= activityStep:
-			if err := s.noteActivity(ctx, found.Engine); err != nil {
-				return Endpoint{}, err
-			}
+		case s.noteActivity(ctx, found.Engine):
 			continue // it may have timed out just before
 		case found.canWork():
 			return found.endpoint(actor), nil
@@ -172,16 +171,22 @@ func (found seat) failureOf(engineID string) error {
 	return nil
 }
 
-func (s *Service) noteActivity(ctx context.Context, engine compute.Engine) error {
+// noteActivity reports whether it wrote anything. Work goes on even if it cannot, as on a full disk.
+func (s *Service) noteActivity(ctx context.Context, engine compute.Engine) (noted bool) {
 	if time.Since(engine.ActiveAt) < activityStep {
-		return nil
+		return false
 	}
-	defer s.Wake(engine.ClusterID)
-	return s.Log.Store.Write(ctx, func(tx *store.Tx) error {
+	err := s.Log.Store.Write(ctx, func(tx *store.Tx) error {
 		engine, err := tx.Engine(engine.ID)
 		if engine.ActiveAt = tx.Now; err != nil {
 			return err
 		}
 		return tx.SaveEngine(engine)
 	})
+	if err == nil {
+		s.Wake(engine.ClusterID)
+	} else if ctx.Err() == nil {
+		slog.Warn("note a cluster's activity", "cluster", engine.ClusterID, "error", err)
+	}
+	return err == nil
 }
