@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxMasterRestarts = 5
+	maxMasterRestarts = 5 // within crashWindow
 	proofAttempts     = 3 // a worker may be lost under the first query
 	pingInterval      = 10 * time.Second
 	pingTimeout       = 30 * time.Second
@@ -34,7 +34,7 @@ func (s *Supervisor) runDriver(ctx context.Context, n spark.Node, signals <-chan
 	}
 
 	unanswered := make(chan error, 1)
-	for masterRestarts := 0; ; {
+	for masterCrashes := crashes(nil); ; {
 		select {
 		case <-s.stopping:
 			return nil
@@ -67,7 +67,7 @@ func (s *Supervisor) runDriver(ctx context.Context, n spark.Node, signals <-chan
 
 		case <-master.exited:
 			// Queries run on without a master, and a new one recovers what the old one knew.
-			if masterRestarts++; masterRestarts > maxMasterRestarts || !s.Report().Ready {
+			if masterCrashes.add() > maxMasterRestarts || !s.Report().Ready {
 				return compute.Because(compute.SparkError, "Spark's master ended (%s). Start the cluster again.",
 					master.outcome()).With(excerpt(n, n.MasterCommand().Stdout))
 			}

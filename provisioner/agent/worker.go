@@ -18,6 +18,15 @@ const (
 	crashWindow  = time.Minute
 )
 
+// crashes holds the times of those within crashWindow.
+type crashes []time.Time
+
+// add notes one, and returns how many there are.
+func (c *crashes) add() int {
+	*c = append(slices.DeleteFunc(*c, func(at time.Time) bool { return time.Since(at) > crashWindow }), time.Now())
+	return len(*c)
+}
+
 // runWorker runs Spark's worker, and watches the executors that it starts.
 func (s *Supervisor) runWorker(n spark.Node, signals <-chan string) *compute.Termination {
 	worker, err := s.start(n.WorkerCommand())
@@ -26,7 +35,7 @@ func (s *Supervisor) runWorker(n spark.Node, signals <-chan string) *compute.Ter
 	}
 	var (
 		alive, joined, stillborn int
-		crashes                  []time.Time
+		executorCrashes          crashes
 		drain, draining          = s.draining, false
 		perWorker                = n.Blueprint.ExecutorsPerWorker()
 	)
@@ -67,8 +76,7 @@ func (s *Supervisor) runWorker(n spark.Node, signals <-chan string) *compute.Ter
 				if !hadJoined {
 					stillborn++
 				}
-				crashes = append(slices.DeleteFunc(crashes, func(at time.Time) bool { return time.Since(at) > crashWindow }), time.Now())
-				if stillborn >= maxStillborn*perWorker || len(crashes) >= maxCrashes*perWorker {
+				if stillborn >= maxStillborn*perWorker || executorCrashes.add() >= maxCrashes*perWorker {
 					return crashLoop(n, exit)
 				}
 				if hadJoined {
