@@ -52,7 +52,7 @@ func checkContract(t *testing.T, install func() installation) {
 	require.WithinRange(t, running[kept.ID].Since, before.Truncate(time.Second), time.Now())
 	require.Positive(t, p.Capacity().MemoryMB)
 
-	p.Mark(ctx, kept.ID, node.Marks{Tags: compute.Settings{"team": "data"}})
+	p.Mark(ctx, node.Marks{Tags: compute.Settings{"team": "data"}}, kept.ID)
 	require.NoError(t, errors.Join(p.Launch(ctx, kept), p.Destroy(ctx, "unknown"), other.Destroy(ctx, kept.ID)))
 	require.Empty(t, listing(t, other), "another installation has its own")
 	crash()

@@ -18,12 +18,13 @@ func (tx *Tx) OpenSpans(nodeIDs []string) ([]usage.Span, error) {
 	return spans.list(tx, "INDEXED BY usage_open WHERE ended_at = 0 AND node_id IN (SELECT value FROM json_each(?))", document{nodeIDs})
 }
 
-// SaveSpan begins a new span, or ends one that has an id.
+// SaveSpan adds a new span, or ends one that has an id.
 func (tx *Tx) SaveSpan(s usage.Span) error {
 	if s.ID != 0 {
 		return tx.exec(`UPDATE usage SET ended_at = ? WHERE id = ?`, millis{&s.EndedAt}, s.ID)
 	}
-	return tx.exec(`INSERT INTO usage (node_id, user_id, meter, started_at, ended_at) VALUES (?, ?, ?, ?, 0)`, s.NodeID, s.UserID, document{s.Meter}, millis{&s.StartedAt})
+	return tx.exec(`INSERT INTO usage (node_id, user_id, meter, started_at, ended_at) VALUES (?, ?, ?, ?, ?)`,
+		s.NodeID, s.UserID, document{s.Meter}, millis{&s.StartedAt}, millis{&s.EndedAt})
 }
 
 // EachSpan goes through the spans of a user, or with 0 of all, that touch a range, oldest first. They share their tags.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -38,15 +39,20 @@ func newLink(bootstrap node.Bootstrap, supervisor *Supervisor) *link {
 // maintain stays connected. Only the removal of the node's folder, which no server will come back
 // from, ends it.
 func (l *link) maintain(ctx context.Context) error {
-	marker := l.bootstrap.WorkDir + "/.node"
-	if err := os.WriteFile(marker, nil, 0o600); err != nil {
+	pulse := filepath.Join(l.bootstrap.WorkDir, node.PulseFile)
+	if err := os.WriteFile(pulse, nil, 0o600); err != nil {
 		return err
 	}
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(time.Second) {
+			_ = os.Chtimes(pulse, time.Time{}, time.Now())
+		}
+	}()
 	for pause := firstRedial; ctx.Err() == nil; pause = min(2*pause, slowestRedial) {
 		conn, err := l.bootstrap.Dial(ctx)
 		if err == nil {
 			l.serve(ctx, conn)
-		} else if errors.Is(err, fs.ErrNotExist) && isMissing(marker) {
+		} else if errors.Is(err, fs.ErrNotExist) && isMissing(pulse) {
 			return errors.New("the data directory has been removed")
 		}
 		time.Sleep(pause)

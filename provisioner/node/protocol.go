@@ -39,6 +39,9 @@ type Bootstrap struct {
 // AddressVariable is for a provider that learns a node's address only as it starts.
 const AddressVariable = "STOKER_NODE_ADDRESS"
 
+// PulseFile is in a node's WorkDir. Its agent touches it every second, so a later server can tell until when it ran.
+const PulseFile = ".node"
+
 // Purpose says what a stream carries.
 type Purpose string
 

@@ -19,8 +19,8 @@ type Provider interface {
 	List(ctx context.Context) (map[string]Instance, error)
 	// OnChange sets the function that hears of a node which ended by itself, or waits for something else than before.
 	OnChange(notify func(id string))
-	// Mark changes what a node is known by outside Stoker. It does not wait, and may have to be repeated.
-	Mark(ctx context.Context, id string, marks Marks)
+	// Mark changes what nodes are known by outside Stoker. It does not wait, and may have to be repeated.
+	Mark(ctx context.Context, marks Marks, ids ...string)
 	// Capacity returns what all nodes together may have.
 	Capacity() compute.Capacity
 }
@@ -49,7 +49,7 @@ type Instance struct {
 	Waiting string    // why it does not run yet, as a clause
 	Since   time.Time // when it began to run
 	Exited  bool
-	Until   time.Time // when it exited, if the provider knows
+	Until   time.Time // when it exited, or was last known to run, if the provider knows
 	Output  string    // the last that an exited node said
 	// Cause is why it exited, if the provider knows. Its message ends a sentence that starts with the node.
 	Cause *compute.Termination

@@ -21,32 +21,43 @@ type Metering struct {
 
 // meter ends and begins spans, so that each running node has one, under the meter that is true of it now. They are
 // saved with the plan's rows, so no crash counts a second twice or not at all.
-func (p *planner) meter() {
+func (p *planner) meter(tags compute.Settings, before []Engine) {
 	feeDue := p.Cluster.Source != compute.FromPool
 	for i := range p.Engines {
 		e := &p.Engines[i]
-		for _, n := range e.Nodes {
-			sighting := p.sighted[n.ID]
+		for j, n := range e.Nodes {
+			sighting, sighted := p.sighted[n.ID]
+			if !sighted { // it is new, or long gone
+				continue
+			}
+			was := before[i].Nodes[j]
 			open, isOpen := p.metering.Open[n.ID]
-			if !sighting.Instance.Running() {
+			// One that ran and ended between two looks gets its whole span at once, in the plan that dooms it.
+			missed := !isOpen && sighting.Instance != nil && sighting.Instance.Exited && !sighting.Instance.Since.IsZero() &&
+				n.Phase == compute.Doomed && was.Phase != compute.Doomed && was.JoinedAt.IsZero()
+			if !sighting.Instance.Running() && !missed {
 				if isOpen {
-					p.endSpan(open, p.lastAlive(n))
+					p.endSpan(open, p.lastAlive(was))
 				}
 				continue
 			}
-			next := usage.Span{NodeID: n.ID, UserID: p.Cluster.CreatorID, Meter: p.meterOf(e, n), StartedAt: p.now}
+			next := usage.Span{NodeID: n.ID, UserID: p.Cluster.CreatorID, Meter: p.meterOf(e, n, tags), StartedAt: p.now}
 			if feeDue && n.Role == compute.Driver {
 				next.Fee, feeDue = p.metering.Prices.ManagementFee, false
 			}
 			switch {
 			case !isOpen: // it may have run for a while before this server saw it
-				next.StartedAt = slices.SortedFunc(slices.Values([]time.Time{n.CreatedAt, sighting.Instance.Since, p.now}), time.Time.Compare)[1]
+				next.StartedAt = median(n.CreatedAt, sighting.Instance.Since, p.now)
 			case open.UserID == next.UserID && reflect.DeepEqual(open.Meter, next.Meter):
 				continue
 			default:
 				next.StartedAt = p.endSpan(open, p.now)
 			}
-			p.Spans = append(p.Spans, next)
+			if missed {
+				p.endSpan(next, p.lastAlive(was))
+			} else {
+				p.Spans = append(p.Spans, next)
+			}
 		}
 	}
 }
@@ -58,24 +69,31 @@ func (p *planner) endSpan(span usage.Span, at time.Time) time.Time {
 	return span.EndedAt
 }
 
-// lastAlive is now, but for a node that ended while no server ran, as when its host was off over a weekend.
+// lastAlive is the latest time at which an ended node is known to have run. That may be long ago, as when its host was off over a weekend.
 func (p *planner) lastAlive(n compute.Node) time.Time {
 	switch sighting := p.sighted[n.ID]; {
-	case sighting.SeenRunning:
-		return p.now
 	case sighting.Instance != nil && !sighting.Instance.Until.IsZero():
-		return sighting.Instance.Until
+		return median(p.metering.WatchedUntil, sighting.Instance.Until, p.now)
+	case n.Phase == compute.Doomed: // it was destroyed then, however much later that can be saved
+		return median(p.metering.WatchedUntil, cmp.Or(sighting.SeenRunning, n.PhaseAt), p.now)
+	case !sighting.SeenRunning.IsZero():
+		return p.now
 	}
 	return p.metering.WatchedUntil
 }
 
-func (p *planner) meterOf(e *Engine, n compute.Node) usage.Meter {
+// median holds a time from another clock between two of the server's own.
+func median(earliest, at, latest time.Time) time.Time {
+	return slices.SortedFunc(slices.Values([]time.Time{earliest, at, latest}), time.Time.Compare)[1]
+}
+
+func (p *planner) meterOf(e *Engine, n compute.Node, tags compute.Settings) usage.Meter {
 	c := p.Cluster
 	size, listed := p.metering.Catalog.NodeType(n.Type.ID)
 	if !listed {
 		size = n.Type
 	}
-	m := usage.Meter{NodeType: size.ID, Machine: size.PricePerHour, Tags: c.OwnTags(), DBUPrice: p.metering.Prices.DBU}
+	m := usage.Meter{NodeType: size.ID, Machine: size.PricePerHour, Tags: tags, DBUPrice: p.metering.Prices.DBU}
 	if id := map[compute.Role]string{compute.Driver: e.Blueprint.DriverPool, compute.Worker: e.Blueprint.WorkerPool}[n.Role]; id != "" {
 		pool := p.pools[id].Spec
 		if before := p.metering.Open[n.ID]; pool.Name == "" { // deleted

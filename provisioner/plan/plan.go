@@ -90,7 +90,7 @@ type Sighting struct {
 	node.Contact
 	Instance    *node.Instance // nil if the provider has no such node
 	LaunchError error
-	SeenRunning bool // by this server, now or before
+	SeenRunning time.Time // when it last was, by this server
 }
 
 // Plan is the cluster as it should be saved, and what should be done once it is.
@@ -145,13 +145,14 @@ func Next(s Snapshot) Plan {
 		p.retireUnwanted()
 	}
 
-	p.Marks = node.Marks{Tags: p.Cluster.Pool.Tags.Under(p.Cluster.OwnTags()), Idle: p.Cluster.Source == compute.FromPool}
+	tags := p.Cluster.OwnTags()
+	p.Marks = node.Marks{Tags: p.Cluster.Pool.Tags.Under(tags), Idle: p.Cluster.Source == compute.FromPool}
 	for i := range p.Engines {
 		p.followPrograms(&p.Engines[i])
 		p.history(&p.Engines[i])
 		p.act(&p.Engines[i])
 	}
-	p.meter()
+	p.meter(tags, s.Engines)
 	p.conclude()
 	return p.Plan
 }

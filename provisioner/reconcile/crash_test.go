@@ -142,15 +142,7 @@ func (m *machine) crashInPass(t *rapid.T) {
 	survives, tookEffect := rapid.IntRange(0, 5).Draw(t, "calls survived"), rapid.Bool().Draw(t, "took effect")
 	ctx, die := context.WithCancel(t.Context())
 	defer die()
-	m.world.Intercept(func(_ string, effect func()) error {
-		if survives--; survives >= 0 || survives == -1 && tookEffect {
-			effect()
-		}
-		if survives < 0 {
-			die()
-		}
-		return ctx.Err()
-	})
+	m.world.Intercept(rig.Dying(survives, tookEffect, die))
 	_, _ = m.service.Reconciler.Pass(ctx, m.pick(t))
 	m.world.Intercept(nil)
 	m.world.Disconnect()
@@ -186,7 +178,7 @@ func (m *machine) nodeDies(t *rapid.T) {
 		t.Skip("nothing to kill")
 	}
 	victim := ready[len(ready)-1-rapid.IntRange(0, len(ready)-1).Draw(t, "victim")]
-	m.world.Change(victim.ID, func(n *sim.Node) { n.Exited = true })
+	m.world.Change(victim.ID, kill)
 	if wish := m.wanted[id]; victim.Role == compute.Driver {
 		wish.driverKilled = true
 		m.wanted[id] = wish

@@ -31,7 +31,7 @@ func worker(detail clusters.Detail, number int) string { return detail.Run.Nodes
 func TestLostWorkerIsReplaced(t *testing.T) {
 	simulated(t, func(t *testing.T, r *rig.Rig) {
 		before := r.Running(`{"num_workers": 2}`)
-		r.World.Change(worker(before, 1), func(n *sim.Node) { n.Exited = true })
+		r.World.Change(worker(before, 1), kill)
 		synctest.Wait()
 
 		now := r.Get(before.ID)
@@ -65,7 +65,7 @@ func TestEachEndIsNamed(t *testing.T) {
 	}{
 		"driver node killed": {
 			fault: func(r *rig.Rig, d clusters.Detail) {
-				r.World.Change(d.Run.Driver().ID, func(n *sim.Node) { n.Exited = true })
+				r.World.Change(d.Run.Driver().ID, kill)
 			},
 			code: compute.NodeUnreachable, message: "driver node ended unexpectedly",
 		},

@@ -47,23 +47,26 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-			return r.Store.Write(context.WithoutCancel(ctx), r.heartbeat)
+			return r.heartbeat(context.WithoutCancel(ctx))
 		case <-installing:
 		case <-resync.C:
-			if err := r.Store.Write(ctx, r.heartbeat); err != nil && ctx.Err() == nil {
+			if err := r.heartbeat(ctx); err != nil && ctx.Err() == nil {
 				slog.Error("note that the nodes are watched", "error", err)
 			}
 		}
 	}
 }
 
-// heartbeat vouches for the metered nodes, once this server has seen them all run.
-func (r *Reconciler) heartbeat(tx *store.Tx) error {
-	ids, err := tx.MeteredNodeIDs()
-	if len(ids) == 0 || slices.ContainsFunc(ids, func(id string) bool { _, seen := r.seenRunning.Load(id); return !seen }) {
-		return err
-	}
-	return tx.Heartbeat()
+// heartbeat vouches for the metered nodes, if they all run now.
+func (r *Reconciler) heartbeat(ctx context.Context) error {
+	instances, unknown := r.Provider.List(ctx)
+	return r.Store.Write(ctx, func(tx *store.Tx) error {
+		ids, err := tx.MeteredNodeIDs()
+		if unknown != nil || len(ids) == 0 || slices.ContainsFunc(ids, func(id string) bool { instance, listed := instances[id]; return !listed || !instance.Running() }) {
+			return err
+		}
+		return tx.Heartbeat()
+	})
 }
 
 // WakeAll asks for a pass over every cluster that has nodes, or may need some.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -46,7 +47,7 @@ type Reconciler struct {
 	Purge func(ctx context.Context, clusterID string) error
 
 	queue       queue
-	seenRunning sync.Map // by node
+	seenRunning sync.Map // when each node last was
 }
 
 // Pass brings one cluster as far as it can go now, and returns when to look again.
@@ -90,9 +91,11 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 				sighting.Instance = &instance
 			}
 			if sighting.Instance.Running() {
-				r.seenRunning.Store(n.ID, true)
+				r.seenRunning.Store(n.ID, tx.Now)
 			}
-			_, sighting.SeenRunning = r.seenRunning.Load(n.ID)
+			if at, seen := r.seenRunning.Load(n.ID); seen {
+				sighting.SeenRunning = at.(time.Time)
+			}
 			before.Sighted[n.ID] = sighting
 		}
 		before.Bundle = func(recipe string) compute.Bundle {
@@ -165,10 +168,10 @@ func (r *Reconciler) apply(ctx context.Context, next plan.Plan, launchErrors map
 			if assignment, has := next.Assignments[n.ID]; has {
 				assignment.Revealed = assignment.Blueprint.Named(revealed)
 				r.Agents.Assign(n.ID, assignment)
-				r.Provider.Mark(ctx, n.ID, next.Marks)
 			}
 		}
 	}
+	r.Provider.Mark(ctx, next.Marks, slices.Collect(maps.Keys(next.Assignments))...)
 	var calls sync.WaitGroup
 	launched, destroyed := make([]error, len(next.Launch)), make([]error, len(next.Destroy))
 	for i, request := range next.Launch {

@@ -31,6 +31,8 @@ type Rig struct {
 	*provisioner.Service
 	World *sim.World
 	Admin access.Actor
+	// Halt cuts the service's work short where it is. Restart must follow.
+	Halt func()
 
 	t       testing.TB
 	options provisioner.Options
@@ -67,7 +69,7 @@ func (r *Rig) start() {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	stopped := make(chan error)
 	go func() { stopped <- service.Run(ctx) }()
-	r.Service, r.stop = service, func() {
+	r.Service, r.Halt, r.stop = service, cancel, func() {
 		cancel()
 		require.NoError(r.t, errors.Join(<-stopped, service.Close()))
 	}

@@ -207,12 +207,19 @@ func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
 func (p *Provider) OnChange(notify func(id string)) { p.onChange.Store(&notify) }
 
 // Mark implements node.Provider.
-func (p *Provider) Mark(ctx context.Context, id string, marks node.Marks) {
+func (p *Provider) Mark(ctx context.Context, marks node.Marks, ids ...string) {
+	labels, annotations := tagLabels(marks.Tags), evictability(marks)
+	for _, id := range ids {
+		p.mark(ctx, id, labels, annotations)
+	}
+}
+
+func (p *Provider) mark(ctx context.Context, id string, wantedLabels, wantedAnnotations map[string]string) {
 	pod := p.find(id)
 	if pod == nil {
 		return
 	}
-	labels, annotations := differences(pod.Labels, tagLabels(marks.Tags)), differences(pod.Annotations, evictability(marks))
+	labels, annotations := differences(pod.Labels, wantedLabels), differences(pod.Annotations, wantedAnnotations)
 	if len(labels)+len(annotations) == 0 {
 		return
 	}

@@ -20,6 +20,9 @@ func instanceOf(pod *core.Pod) (instance node.Instance) {
 	}
 	if state.Terminated != nil {
 		instance.Output, instance.Until = node.LastLines(state.Terminated.Message), state.Terminated.FinishedAt.Time
+		if started := state.Terminated.StartedAt; started.Unix() > 0 { // one that could not start has the epoch
+			instance.Since = started.Time
+		}
 	}
 	instance.Cause = causeOf(pod, state)
 	instance.Exited = instance.Cause != nil || state.Terminated != nil || pod.Status.Phase == core.PodFailed || pod.Status.Phase == core.PodSucceeded

@@ -55,6 +55,7 @@ type Provider struct {
 type process struct {
 	group  int // its process group, or 0 if it never got as far as running anything
 	since  time.Time
+	until  time.Time     // set before exited is closed
 	exited chan struct{} // closed when its lock is free
 }
 
@@ -156,6 +157,9 @@ func (p *Provider) track(id string, group int) error {
 	if err != nil || syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
 		// It ended some time ago, and its group's number may be somebody else's by now.
 		lock.Close()
+		if pulse, err := os.Lstat(p.dir(id, workDir, node.PulseFile)); err == nil {
+			tracked.until = pulse.ModTime()
+		}
 		close(tracked.exited)
 		return nil //nolint:nilerr // a node without a lock has exited
 	}
@@ -163,6 +167,7 @@ func (p *Provider) track(id string, group int) error {
 		defer lock.Close()
 		for errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_SH), syscall.EINTR) {
 		}
+		tracked.until = time.Now()
 		killGroup(group)
 		close(tracked.exited)
 		p.mu.Lock()
@@ -240,7 +245,7 @@ func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
 	for id, tracked := range p.nodes {
 		instance := node.Instance{Since: tracked.since, Exited: tracked.hasExited()}
 		if instance.Exited {
-			instance.Output = node.LastLines(node.ReadEnd(p.dir(id, outputFile)))
+			instance.Until, instance.Output = tracked.until, node.LastLines(node.ReadEnd(p.dir(id, outputFile)))
 		}
 		instances[id] = instance
 	}
@@ -255,7 +260,7 @@ func (p *Provider) OnChange(notify func(id string)) {
 }
 
 // Mark implements node.Provider. Nothing else on a host reads marks.
-func (*Provider) Mark(context.Context, string, node.Marks) {}
+func (*Provider) Mark(context.Context, node.Marks, ...string) {}
 
 // Capacity implements node.Provider.
 func (p *Provider) Capacity() compute.Capacity {

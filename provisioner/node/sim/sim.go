@@ -18,6 +18,7 @@ type World struct {
 	mu       sync.Mutex
 	nodes    map[string]*Node
 	launches map[string]int
+	handouts map[int64]int // by program
 	notify   func(id string)
 	ended    []lifetime
 
@@ -34,6 +35,7 @@ type Node struct {
 	Request    node.Request // with its latest marks
 	Assignment node.Assignment
 	Report     node.Report
+	Frozen     bool // its agent says nothing and does nothing
 
 	heard       bool // by the present server
 	silentSince time.Time
@@ -41,7 +43,7 @@ type Node struct {
 
 // New returns a world with no nodes.
 func New() *World {
-	w := &World{nodes: map[string]*Node{}, launches: map[string]int{}, notify: func(string) {}}
+	w := &World{nodes: map[string]*Node{}, launches: map[string]int{}, handouts: map[int64]int{}, notify: func(string) {}}
 	w.SetCapacity(compute.Capacity{MemoryMB: 64 << 10, GPUs: 2, SharedCores: 4})
 	w.Intercept(nil)
 	return w
@@ -116,11 +118,13 @@ func (w *World) Capacity() compute.Capacity { return w.capacity }
 func (w *World) SetCapacity(capacity compute.Capacity) { w.capacity = capacity }
 
 // Mark implements node.Provider.
-func (w *World) Mark(_ context.Context, id string, marks node.Marks) {
+func (w *World) Mark(_ context.Context, marks node.Marks, ids ...string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if n := w.nodes[id]; n != nil {
-		n.Request.Marks = marks
+	for _, id := range ids {
+		if n := w.nodes[id]; n != nil {
+			n.Request.Marks = marks
+		}
 	}
 }
 
@@ -143,6 +147,11 @@ func (w *World) Assign(id string, assignment node.Assignment) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if n := w.nodes[id]; n != nil {
+		for _, p := range assignment.Programs {
+			if !slices.ContainsFunc(n.Assignment.Programs, func(had compute.Program) bool { return had.ID == p.ID }) {
+				w.handouts[p.ID]++
+			}
+		}
 		if n.Assignment = assignment; !w.manual {
 			w.change(id, step)
 		}
@@ -162,7 +171,7 @@ func (*World) AskKernel(context.Context, string, node.KernelRequest) (compute.Co
 
 // step has an agent connect, and do what it has been told.
 func step(n *Node) {
-	if !n.Running() {
+	if !n.Running() || n.Frozen {
 		return
 	}
 	n.heard = true
@@ -189,8 +198,12 @@ func (w *World) Change(id string, alter func(*Node)) {
 func (w *World) change(id string, alter func(*Node)) {
 	if n := w.nodes[id]; n != nil {
 		before := *n
-		if alter(n); n.Exited {
+		if alter(n); n.Exited && !before.Exited {
 			w.end(&before)
+			n.Until = time.Now()
+		}
+		if n.Frozen && n.heard {
+			n.heard, n.silentSince = false, time.Now()
 		}
 		if !reflect.DeepEqual(before, *n) {
 			go w.notify(id)
@@ -258,6 +271,13 @@ func (w *World) Lifetimes() (hours, price float64) {
 		hours, price = hours+life.hours, price+life.hours*life.price
 	}
 	return hours, price
+}
+
+// Handouts returns how many times a node was given a program that it did not have.
+func (w *World) Handouts(programID int64) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.handouts[programID]
 }
 
 // Launches returns how many times a node with this id came into being.
