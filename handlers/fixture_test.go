@@ -51,10 +51,11 @@ var personaNames = [...]string{"anonymous", "stranger", "attacher", "restarter",
 // fixture is the real handler on the simulated provider, with a stand-in for Spark's ports.
 type fixture struct {
 	*rig.Rig
-	t       *testing.T
+	t       testing.TB
 	handler *handlers.Handler
 	server  *httptest.Server
 	origin  string
+	client  http.RoundTripper
 	spark   *httptest.Server
 	cluster clusters.Detail
 	pairs   []string
@@ -91,15 +92,16 @@ func fakeSpark(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T) *fixture { return fixtureOn(t, rig.New(t)) }
+
+func fixtureOn(t *testing.T, r *rig.Rig) *fixture {
 	t.Helper()
 	ctx := t.Context()
-	f := &fixture{Rig: rig.New(t), t: t, spark: h2c(http.HandlerFunc(fakeSpark))}
+	f := &fixture{Rig: r, t: t, spark: h2c(http.HandlerFunc(fakeSpark))}
 	f.server = h2c(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { f.handler.ServeHTTP(w, r) }))
 	t.Cleanup(func() { f.server.Close(); f.spark.Close() })
-	f.origin = strings.Replace(f.server.URL, "127.0.0.1", "localhost", 1)
-	public, _ := url.Parse(f.origin)
-	f.handler = handlers.New(f.Service, handlers.Options{PublicURL: public, SparkUIDomain: "localhost", Dialer: f})
+	f.origin, f.client = strings.Replace(f.server.URL, "127.0.0.1", "localhost", 1), f.server.Client().Transport
+	f.serve()
 	require.NoError(t, f.Identity.Operator().SetPublicURL(ctx, f.origin))
 
 	add := func(kind access.PrincipalKind, name string, members ...access.Link) access.Principal {
@@ -136,6 +138,14 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
+// serve puts a new handler in front of the rig's present service.
+func (f *fixture) serve() {
+	public, _ := url.Parse(f.origin)
+	f.handler = handlers.New(f.Service, handlers.Options{PublicURL: public, SparkUIDomain: "localhost", Dialer: f})
+}
+
+func (f *fixture) host() string { return strings.Replace(f.origin, "http://localhost", "127.0.0.1", 1) }
+
 // known adds names such as {cluster}, each followed by the id that it stands for.
 func (f *fixture) known(pairs ...string) {
 	f.pairs = append(f.pairs, pairs...)
@@ -145,17 +155,20 @@ func (f *fixture) known(pairs ...string) {
 // credentials signs a persona in, when it is first needed.
 func (f *fixture) credentials(who persona) (token, session string) {
 	if who != anonymous && f.tokens[who] == "" {
-		actor := f.Actor(personaNames[who])
-		link, err := f.Identity.Operator().SignInLink(f.t.Context(), actor)
-		require.NoError(f.t, err)
-		_, code, _ := strings.Cut(link, "=")
-		secret, err := f.Identity.SignIn(f.t.Context(), code)
-		require.NoError(f.t, err)
-		f.sessions[who] = "stoker-session" + strings.TrimPrefix(f.origin, "http://localhost:") + "=" + secret
-		f.tokens[who], _, err = f.Identity.CreateToken(f.t.Context(), actor, identity.TokenRequest{})
-		require.NoError(f.t, err)
+		f.tokens[who], f.sessions[who] = f.signIn(f.Actor(personaNames[who]))
 	}
 	return f.tokens[who], f.sessions[who]
+}
+
+func (f *fixture) signIn(actor access.Actor) (token, session string) {
+	link, err := f.Identity.Operator().SignInLink(f.t.Context(), actor)
+	require.NoError(f.t, err)
+	_, code, _ := strings.Cut(link, "=")
+	secret, err := f.Identity.SignIn(f.t.Context(), code)
+	require.NoError(f.t, err)
+	token, _, err = f.Identity.CreateToken(f.t.Context(), actor, identity.TokenRequest{})
+	require.NoError(f.t, err)
+	return token, "stoker-session" + strings.TrimPrefix(f.origin, "http://localhost:") + "=" + secret
 }
 
 type answer struct {
@@ -175,8 +188,8 @@ func (f *fixture) send(method, address, body string, header http.Header) answer 
 	f.t.Helper()
 	request, err := http.NewRequestWithContext(f.t.Context(), method, f.ids.Replace(address), strings.NewReader(f.ids.Replace(body)))
 	require.NoError(f.t, err)
-	request.Header, request.URL.Host = header, f.server.Listener.Addr().String()
-	response, err := f.server.Client().Transport.RoundTrip(request)
+	request.Header, request.URL.Host = header, f.host()
+	response, err := f.client.RoundTrip(request)
 	require.NoError(f.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
@@ -201,7 +214,11 @@ func (f *fixture) request(who persona, method, path, body string) answer {
 
 func (f *fixture) socket(who persona, path, origin string) (*websocket.Conn, error) {
 	_, session := f.credentials(who)
-	socket, response, err := new(websocket.Dialer).Dial("ws"+strings.TrimPrefix(f.server.URL, "http")+f.ids.Replace(path), http.Header{"Cookie": {session}, "Origin": {origin}})
+	return f.socketOf(session, path, origin)
+}
+
+func (f *fixture) socketOf(session, path, origin string) (*websocket.Conn, error) {
+	socket, response, err := new(websocket.Dialer).Dial("ws://"+f.host()+f.ids.Replace(path), http.Header{"Cookie": {session}, "Origin": {origin}})
 	if response != nil {
 		response.Body.Close()
 	}
