@@ -29,10 +29,9 @@ import (
 )
 
 var (
-	sizes = []int{100, 1000, 10000}
-
-	servedSize = flag.Int("scale.serve", 0, "be the server of so many `clusters`, for BenchmarkScale")
-	profile    = flag.String("scale.profile", "", "write the largest server's CPU profile, from after its seeding, to this `file`")
+	largestSize = flag.Int("scale.largest", 10000, "stop at so many `clusters`")
+	servedSize  = flag.Int("scale.serve", 0, "be the server of so many `clusters`, for BenchmarkScale")
+	profile     = flag.String("scale.profile", "", "write the largest server's CPU profile, from after its seeding, to this `file`")
 )
 
 // BenchmarkScale times the real handlers and store on the simulated provider. Each size is served by a process of
@@ -40,14 +39,14 @@ var (
 func BenchmarkScale(b *testing.B) {
 	started := time.Now()
 	var servers []*installation
-	for _, size := range sizes {
+	for size := 100; size <= *largestSize; size *= 10 {
 		servers = append(servers, install(b, size))
 	}
 	for _, server := range servers {
 		server.await()
 	}
-	fmt.Printf("\nSeeded %v clusters in %.0f s: one in %d running on ten nodes, %d events to each, and %d users.\n",
-		sizes, time.Since(started).Seconds(), oneRunningIn, eventsOfACluster, users)
+	fmt.Printf("\nSeeded up to %d clusters in %.0f s: one in %d running on ten nodes, %d events to each, and %d users.\n",
+		*largestSize, time.Since(started).Seconds(), oneRunningIn, eventsOfACluster, users)
 	largest := servers[len(servers)-1]
 
 	for _, part := range []struct {
@@ -90,7 +89,7 @@ type installation struct {
 
 func install(b *testing.B, size int) *installation {
 	server := exec.Command(os.Args[0], "-test.run=^TestScaleServer$", "-scale.serve="+strconv.Itoa(size))
-	if size == sizes[len(sizes)-1] {
+	if size == *largestSize {
 		server.Args = append(server.Args, "-scale.profile="+*profile)
 	}
 	orders, err := server.StdinPipe()

@@ -83,7 +83,7 @@ func timeCalls(b *testing.B, servers []*installation) {
 			}
 		}
 	}
-	printCalls(all)
+	printCalls(servers, all)
 	if failed := slices.DeleteFunc(all, func(m measured) bool { return !m.fails() }); len(failed) > 0 {
 		b.Errorf("%d calls, marked FAIL, take over %.1f times as long at ten times the size", len(failed), worstRatio)
 	}
@@ -173,7 +173,7 @@ func requireEveryCommand(b *testing.B) {
 	}
 }
 
-func printCalls(all []measured) {
+func printCalls(servers []*installation, all []measured) {
 	slices.SortStableFunc(all, func(a, b measured) int {
 		return cmp.Compare(max(b.ratio()/worstRatio, b.p99()/aimMillis), max(a.ratio()/worstRatio, a.p99()/aimMillis))
 	})
@@ -183,7 +183,7 @@ func printCalls(all []measured) {
 		var pooled timings
 		var slow int
 		for _, m := range members {
-			if pooled = append(pooled, m.sizes[len(sizes)-1]...); m.p99() > aimMillis {
+			if pooled = append(pooled, m.sizes[len(servers)-1]...); m.p99() > aimMillis {
 				slow++
 			}
 		}
@@ -191,7 +191,10 @@ func printCalls(all []measured) {
 			continue
 		}
 		fmt.Printf("\n%s: %d calls, median %.1f ms, p99 %.1f ms; %d with a p99 over the aim.\n", class.title, len(members), pooled.quantile(0.5), pooled.quantile(0.99), slow)
-		fmt.Printf("  %7d %7d %7d  ratio     p99\n", sizes[0], sizes[1], sizes[2])
+		for _, server := range servers {
+			fmt.Printf(" %7d", server.size)
+		}
+		fmt.Println("   ratio     p99")
 		for place, m := range members {
 			if place < linesOfAClass || *allLines || m.fails() {
 				m.print()
@@ -201,7 +204,6 @@ func printCalls(all []measured) {
 }
 
 func (m measured) print() {
-	fmt.Print(" ")
 	for _, size := range m.sizes {
 		fmt.Printf(" %7.1f", size.quantile(0.5))
 	}

@@ -24,13 +24,14 @@ func (tx *Tx) AddAuditEntry(e access.Entry) error {
 func (tx *Tx) AuditEntries(f access.EntryFilter) ([]access.Entry, error) {
 	var c conditions
 	c.addIf(f.Actor != "", "actor = ?", f.Actor)
-	c.addIf(f.Subject != "", "instr(action, ?) = 1", f.Subject+".")
+	c.addIf(f.Subject != "", "substr(action, 1, instr(action, '.') - 1) = ?", f.Subject)
 	c.addIf(f.Search != "", "instr(lower(action || ' ' || target || ' ' || detail), ?)", strings.ToLower(f.Search))
-	c.addIf(f.Refused != nil, "refused = ?", f.Refused)
+	c.addIf(f.Refused != nil && *f.Refused, "refused")
+	c.addIf(f.Refused != nil && !*f.Refused, "NOT refused")
 	c.addIf(!f.From.IsZero(), "at >= ?", f.From.UnixMilli())
 	c.addIf(!f.To.IsZero(), "at < ?", f.To.UnixMilli())
 	c.addIf(f.BeforeID != 0, "id < ?", f.BeforeID)
-	return auditEntries.list(tx, c.where()+"ORDER BY id DESC LIMIT ?", append(c.args, f.Limit)...)
+	return auditEntries.page(tx, c, "id DESC", f.Limit, 0)
 }
 
 // ForgetAuditEntries removes the entries from before a time.

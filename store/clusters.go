@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"errors"
-	"strings"
 	"time"
 
 	"stoker/internal/access"
@@ -37,11 +37,10 @@ func (tx *Tx) Cluster(id string) (compute.Cluster, error) {
 
 // SaveCluster stores a cluster, and the events that tell what happened to it.
 func (tx *Tx) SaveCluster(c compute.Cluster, events ...compute.Event) error {
-	tx.touched[c.ID] = true
-	if err := clusters.save(tx, &c, column{"folded_name", strings.ToLower(c.Title())}); err != nil {
+	if err := clusters.save(tx, &c, column{"folded_name", fold(c.Title())}); err != nil {
 		return err
 	}
-	return tx.AddEvents(events...)
+	return cmp.Or(tx.changedCluster(c.ID), tx.AddEvents(events...))
 }
 
 // PurgeCluster removes a cluster with its engines, nodes and events.
@@ -68,88 +67,9 @@ func (tx *Tx) UnsettledClusters() ([]string, error) {
 		UNION SELECT cluster_id FROM engines JOIN nodes ON engine_id = engines.id WHERE phase != 'gone'`)
 }
 
-const activeCluster = "state IN ('PENDING', 'RUNNING', 'RESIZING', 'UNKNOWN', 'RESTARTING') AND source != 'POOL'"
-
 // WorkingCores returns the cores of the clusters that are starting, busy, or were given work since a time.
 func (tx *Tx) WorkingCores(since time.Time) (int, error) {
 	return scalar[int](tx, `
-		SELECT coalesce(sum(cores), 0) FROM clusters WHERE `+activeCluster+` AND (state IN ('PENDING', 'RESTARTING')
+		SELECT coalesce(sum(cores), 0) FROM clusters WHERE id IN (SELECT cluster_id FROM holdings) AND (state IN ('PENDING', 'RESTARTING')
 			OR EXISTS (SELECT 1 FROM engines WHERE start_id = clusters.engine_id AND (busy OR engines.active_at >= ?)))`, since.UnixMilli())
-}
-
-// ClusterQuery selects a page of clusters. Zero fields do not filter.
-type ClusterQuery struct {
-	compute.Filter
-
-	VisibleTo []int64 // the principals of somebody who is no admin
-	CreatorID int64
-	Recent    *Recent
-}
-
-// Recent leaves out unpinned clusters that ended before a time, or before so many others of their kind.
-type Recent struct {
-	Since            time.Time
-	AllPurpose, Jobs int
-}
-
-var clusterOrders = map[compute.Order]string{
-	compute.ByName:    "folded_name",
-	compute.ByState:   "instr('RUNNING RESIZING UNKNOWN RESTARTING PENDING TERMINATING TERMINATED', state)",
-	compute.ByNodes:   "nodes",
-	compute.ByDriver:  "spec ->> 'driver_node_type_id'",
-	compute.ByWorker:  "spec ->> 'node_type_id'",
-	compute.ByRuntime: "spec ->> 'spark_version'",
-	compute.ByCreator: creatorName,
-	compute.ByPolicy:  policyName,
-	compute.ByDBU:     "dbu_per_hour",
-}
-
-// Clusters returns a page of the clusters that match.
-func (tx *Tx) Clusters(q ClusterQuery) ([]compute.Cluster, error) {
-	c := q.conditions()
-	order := "pinned DESC, state = 'TERMINATED', created_at DESC, id"
-	if expression, ok := clusterOrders[q.Order]; ok {
-		order = "pinned DESC, " + expression + direction(q.Descending) + ", id"
-	} else if q.Order == compute.ByID {
-		order = "id" + direction(q.Descending)
-		c.addIf(q.AfterID != "" && q.Descending, "id < ?", q.AfterID)
-		c.addIf(q.AfterID != "" && !q.Descending, "id > ?", q.AfterID)
-	}
-	return clusters.list(tx, c.where()+"ORDER BY "+order+" LIMIT ? OFFSET ?", append(c.args, q.Limit, q.Offset)...)
-}
-
-// CountClusters returns how many clusters match, on all pages.
-func (tx *Tx) CountClusters(q ClusterQuery) (int, error) {
-	c := q.conditions()
-	return scalar[int](tx, "SELECT count(*) FROM clusters "+c.where(), c.args...)
-}
-
-func (q ClusterQuery) conditions() (c conditions) {
-	c.add("NOT deleted AND source != 'POOL'")
-	c.addIf(q.VisibleTo != nil, "id IN "+grantedTo, access.Clusters.Path, document{q.VisibleTo})
-	c.addIf(q.CreatorID != 0, "creator_id = ?", q.CreatorID)
-	c.addIf(q.Pinned != nil, "pinned = ?", q.Pinned)
-	c.addIf(q.PolicyID != "", "spec ->> 'policy_id' = ?", q.PolicyID)
-	c.addIf(len(q.States) > 0, "state IN (SELECT value FROM json_each(?))", document{q.States})
-	c.addIf(len(q.Sources) > 0, "source IN (SELECT value FROM json_each(?))", document{q.Sources})
-	search := strings.ToLower(strings.TrimSpace(q.Search))
-	c.addIf(search != "", "instr(folded_name, ?) OR id = ?", search, search)
-	key, value, hasValue := strings.Cut(q.Tag, "=")
-	c.addIf(q.Tag != "", "EXISTS (SELECT 1 FROM json_each(json_patch("+poolSpec+", spec), '$.custom_tags') WHERE key = ? AND (value = ? OR NOT ?))",
-		strings.TrimSpace(key), strings.TrimSpace(value), hasValue)
-	if r := q.Recent; r != nil {
-		const latest = `id IN (
-			SELECT id FROM clusters WHERE state = 'TERMINATED' AND terminated_at >= ? AND NOT pinned AND NOT deleted
-			AND (source = 'JOB') = ? ORDER BY terminated_at DESC LIMIT ?)`
-		since := r.Since.UnixMilli()
-		c.add("pinned OR state != 'TERMINATED' OR "+latest+" OR "+latest, since, false, r.AllPurpose, since, true, r.Jobs)
-	}
-	return c
-}
-
-func direction(descending bool) string {
-	if descending {
-		return " DESC"
-	}
-	return ""
 }

@@ -18,7 +18,15 @@ func (tx *Tx) Credential(kind access.CredentialKind, hash []byte) (access.Creden
 
 // Credentials returns the unexpired credentials of one kind, newest first: a user's, or with 0 everyone's.
 func (tx *Tx) Credentials(kind access.CredentialKind, userID int64) ([]access.Credential, error) {
-	return credentials.list(tx, "WHERE ? IN (user_id, 0) AND kind = ? AND "+unexpired+" ORDER BY rowid DESC", userID, kind, tx.Now.UnixMilli())
+	var c conditions
+	c.add("kind = ? AND "+unexpired, kind, tx.Now.UnixMilli())
+	c.addIf(userID != 0, "user_id = ?", userID)
+	return credentials.list(tx, c.where()+"ORDER BY rowid DESC", c.args...)
+}
+
+// CredentialWithID returns an unexpired credential of that kind.
+func (tx *Tx) CredentialWithID(kind access.CredentialKind, id string) (access.Credential, error) {
+	return credentials.one(tx, "WHERE id = ? AND kind = ? AND "+unexpired, id, kind, tx.Now.UnixMilli())
 }
 
 // SaveCredential stores a credential.

@@ -38,7 +38,7 @@ var (
 
 // database is an open file, with the single connection that writes it and a pool that reads it.
 type database struct {
-	writer, reader *sql.DB
+	writer, reader *connections
 }
 
 // address is that of every connection. Only another process, such as "token create", is ever waited for.
@@ -85,7 +85,7 @@ func (f databaseFile) open(ctx context.Context, dataDir string) (database, error
 	}
 	reader.SetMaxOpenConns(readers)
 	reader.SetMaxIdleConns(readers)
-	return database{writer: writer, reader: reader}, nil
+	return database{writer: connect(writer), reader: connect(reader)}, nil
 }
 
 // createPrivately makes an empty file. SQLite would make it readable by all, and copies its mode to the journal.

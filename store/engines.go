@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"time"
 
 	"stoker/internal/compute"
@@ -49,8 +50,7 @@ func (tx *Tx) EnginesWithHistory() ([]compute.Engine, error) {
 // EnginesToDeliver returns the engines that may have logs which their cluster's destination lacks.
 func (tx *Tx) EnginesToDeliver() ([]compute.Engine, error) {
 	return engines.list(tx, `
-		JOIN clusters ON clusters.id = cluster_id
-		WHERE spec -> 'cluster_log_conf' IS NOT NULL AND (ended_at = 0 OR logs_delivered_at < ended_at)`)
+		WHERE cluster_id IN (SELECT id FROM clusters WHERE spec -> 'cluster_log_conf' IS NOT NULL) AND (ended_at = 0 OR logs_delivered_at < ended_at)`)
 }
 
 // EngineIDs returns the id of every engine.
@@ -58,8 +58,7 @@ func (tx *Tx) EngineIDs() ([]string, error) { return scalars[string](tx, `SELECT
 
 // SaveEngine stores an engine.
 func (tx *Tx) SaveEngine(e compute.Engine) error {
-	tx.touched[e.ClusterID] = true
-	return engines.save(tx, &e)
+	return cmp.Or(engines.save(tx, &e), tx.changedCluster(e.ClusterID))
 }
 
 // ForgetEngines removes the engines that ended before a time, but for each cluster's last.
@@ -94,6 +93,5 @@ func (tx *Tx) LiveNodeIDs() ([]string, error) {
 
 // SaveNode stores a node of one of the cluster's engines.
 func (tx *Tx) SaveNode(clusterID string, n compute.Node) error {
-	tx.touched[clusterID] = true
-	return nodes.save(tx, &n)
+	return cmp.Or(nodes.save(tx, &n), tx.changedCluster(clusterID))
 }

@@ -30,18 +30,24 @@ func (tx *Tx) Events(clusterID string, f compute.EventFilter) ([]compute.Event, 
 	c := eventConditions(clusterID, f)
 	c.addIf(f.AfterID != 0 && f.Ascending, "id > ?", f.AfterID)
 	c.addIf(f.AfterID != 0 && !f.Ascending, "id < ?", f.AfterID)
-	return events.list(tx, c.where()+"ORDER BY id"+direction(!f.Ascending)+" LIMIT ? OFFSET ?", append(c.args, f.Limit, f.Offset)...)
+	return events.page(tx, c, "id"+direction(!f.Ascending), f.Limit, f.Offset)
 }
 
 // CountEvents returns how many of a cluster's events match, on all pages.
 func (tx *Tx) CountEvents(clusterID string, f compute.EventFilter) (int, error) {
 	c := eventConditions(clusterID, f)
+	if f.From.IsZero() && f.To.IsZero() {
+		return scalar[int](tx, "SELECT coalesce(sum(total), 0) FROM event_counts "+c.where(), c.args...)
+	}
 	return scalar[int](tx, "SELECT count(*) FROM events "+c.where(), c.args...)
 }
 
 func eventConditions(clusterID string, f compute.EventFilter) (c conditions) {
 	c.add("cluster_id = ?", clusterID)
-	c.addIf(len(f.Types) > 0, "type IN (SELECT value FROM json_each(?))", document{f.Types})
+	if len(f.Types) == 1 { // its index has them in order
+		c.add("type = ?", f.Types[0])
+	}
+	c.addIf(len(f.Types) > 1, "type IN (SELECT value FROM json_each(?))", document{f.Types})
 	c.addIf(!f.From.IsZero(), "at >= ?", f.From.UnixMilli())
 	c.addIf(!f.To.IsZero(), "at <= ?", f.To.UnixMilli())
 	return c

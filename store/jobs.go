@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"stoker/internal/access"
@@ -35,19 +34,17 @@ func (tx *Tx) JobNamed(id string) (job.Job, error) {
 	return tx.Job(number)
 }
 
-func visibleJobs(c *conditions, idColumn string, visibleTo []int64) {
-	c.addIf(visibleTo != nil, "CAST("+idColumn+" AS TEXT) IN "+grantedTo, access.Jobs.Path, document{visibleTo})
-}
-
 // Jobs returns a page of the jobs that some principals, or with nil admins, may see, the newest first.
 func (tx *Tx) Jobs(f job.Filter, visibleTo []int64) ([]job.Job, error) {
 	var c conditions
 	c.add("NOT deleted")
-	visibleJobs(&c, "id", visibleTo)
-	c.addIf(f.Name != "", "settings ->> 'name' = ? COLLATE NOCASE", f.Name)
-	c.addIf(f.Search != "", "instr(lower(settings ->> 'name'), ?)", strings.ToLower(f.Search))
+	c.visible(access.Jobs, "id", visibleTo)
+	c.addIf(f.Name != "", "folded_name = ?", fold(f.Name))
+	c.addIf(f.NameOrKey != "", "id IN (SELECT id FROM jobs WHERE folded_name = ? OR bundle_key = ?)", fold(f.NameOrKey), f.NameOrKey)
+	c.addIf(f.Search != "", "instr(folded_name, ?)", fold(f.Search))
+	c.addIf(f.Mentions != "", "instr(settings, ?)", f.Mentions)
 	c.addIf(f.BeforeID != 0, "id < ?", f.BeforeID)
-	return jobs.list(tx, c.where()+"ORDER BY id DESC LIMIT ?", append(c.args, f.Limit)...)
+	return jobs.page(tx, c, "id DESC", f.Limit, 0)
 }
 
 // DueJobs returns the jobs whose next run is due by a time.
@@ -68,8 +65,8 @@ func (tx *Tx) NextDue() (at time.Time, err error) {
 
 // SaveJob stores a job.
 func (tx *Tx) SaveJob(j job.Job) error {
-	tx.touched[strconv.FormatInt(j.ID, 10)] = true
-	return jobs.save(tx, &j)
+	tx.touched[strconv.FormatInt(j.ID, 10)], tx.touched[access.Jobs.Path] = true, true
+	return jobs.save(tx, &j, column{"folded_name", fold(j.Settings.Name)}, column{"bundle_key", j.Settings.BundleKey()})
 }
 
 var runs = table[job.Run]{"job_runs", func(r *job.Run) []column {
@@ -91,26 +88,53 @@ func (tx *Tx) RunByToken(jobID, creatorID int64, token string) (job.Run, error) 
 	return runs.one(tx, "WHERE token = ? AND token != '' AND job_id = ? AND (job_id != 0 OR creator_id = ?)", token, jobID, creatorID)
 }
 
-// HasActiveRuns reports whether any has not ended.
-func (tx *Tx) HasActiveRuns() (bool, error) {
-	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 FROM job_runs WHERE ended_at = 0)`)
-}
-
 // ActiveRuns returns those that have not ended, the oldest first.
 func (tx *Tx) ActiveRuns() ([]job.Run, error) { return runs.list(tx, "WHERE ended_at = 0 ORDER BY id") }
 
+const activeRuns = "FROM job_runs INDEXED BY job_runs_active WHERE ended_at = 0 AND "
+
+// RestlessRuns returns those that have not ended and do not rest, with the other active runs of their jobs, the oldest first.
+func (tx *Tx) RestlessRuns() ([]job.Run, error) {
+	return runs.list(tx, `WHERE id IN (SELECT id `+activeRuns+`(resting_until <= ?1 OR job_id IN (SELECT job_id `+activeRuns+`resting_until <= ?1 AND job_id != 0))) ORDER BY id`,
+		tx.Now.UnixMilli())
+}
+
+// Rest has a run that waits only for its programs left alone until a time, or until it or one of those is saved.
+func (tx *Tx) Rest(runID int64, until time.Time) error {
+	return tx.exec(`UPDATE job_runs SET resting_until = ? WHERE id = ?`, until.UnixMilli(), runID)
+}
+
+// HasRestlessRuns reports whether RestlessRuns would return any.
+func (tx *Tx) HasRestlessRuns() (bool, error) {
+	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 `+activeRuns+`resting_until <= ?)`, tx.Now.UnixMilli())
+}
+
+// RestEnds returns when the next run that rests now stops doing so, or zero.
+func (tx *Tx) RestEnds() (at time.Time, err error) {
+	ms, err := scalar[int64](tx, `SELECT coalesce(min(resting_until), 0) `+activeRuns+`resting_until > ?`, tx.Now.UnixMilli())
+	return at, errors.Join(err, millis{&at}.Scan(ms))
+}
+
 // Runs returns a page of the runs that a user with some principals, or with nil an admin, may see, the newest first.
 func (tx *Tx) Runs(f job.Filter, userID int64, visibleTo []int64) ([]job.Run, error) {
-	var c, visible conditions
-	visibleJobs(&visible, "id", visibleTo)
-	c.add("job_id IN (SELECT id FROM jobs "+visible.where()+"AND NOT deleted) OR job_id = 0 AND (creator_id = ? OR ?)", append(visible.args, userID, visibleTo == nil)...)
+	var c, ofJobs conditions
+	c.add("job_id = 0 OR NOT (SELECT deleted FROM jobs WHERE jobs.id = job_id)")
+	if ofJobs.visible(access.Jobs, "job_id", visibleTo); visibleTo != nil {
+		c.add(ofJobs.terms[0]+" OR job_id = 0 AND creator_id = ?", append(ofJobs.args, userID)...)
+	}
 	c.addIf(f.JobID != 0, "job_id = ?", f.JobID)
 	c.addIf(f.Submitted != nil, "(job_id = 0) = ?", f.Submitted)
 	c.addIf(!f.From.IsZero(), "created_at >= ?", f.From.UnixMilli())
 	c.addIf(!f.To.IsZero(), "created_at <= ?", f.To.UnixMilli())
-	c.addIf(f.Active != nil, "(ended_at = 0) = ?", f.Active)
+	c.addIf(f.Active != nil && *f.Active, "ended_at = 0")
+	c.addIf(f.Active != nil && !*f.Active, "ended_at != 0")
 	c.addIf(f.BeforeID != 0, "id < ?", f.BeforeID)
-	return runs.list(tx, c.where()+"ORDER BY id DESC LIMIT ?", append(c.args, f.Limit)...)
+	return runs.page(tx, c, "id DESC", f.Limit, 0)
+}
+
+// LatestRuns returns the latest run of each of these jobs that has one.
+func (tx *Tx) LatestRuns(jobIDs []int64) ([]job.Run, error) {
+	return runs.list(tx, "WHERE id IN (SELECT (SELECT max(id) FROM job_runs WHERE job_id = value) FROM json_each(?))", document{jobIDs})
 }
 
 // SaveRun stores a run, and gives a new one and its new attempts their ids.
@@ -124,8 +148,8 @@ func (tx *Tx) SaveRun(r *job.Run) (err error) {
 			*id, err = tx.NewID()
 		}
 	}
-	tx.touched[strconv.FormatInt(r.ID, 10)], tx.touched[strconv.FormatInt(r.JobID, 10)] = true, true
-	return errors.Join(err, runs.save(tx, r, column{"created_at", millis{&r.CreatedAt}}, column{"ended_at", millis{&r.EndedAt}}),
+	tx.touched[strconv.FormatInt(r.ID, 10)], tx.touched[strconv.FormatInt(r.JobID, 10)], tx.touched[access.Jobs.Path] = true, true, true
+	return errors.Join(err, runs.save(tx, r, column{"created_at", millis{&r.CreatedAt}}, column{"ended_at", millis{&r.EndedAt}}, column{"resting_until", 0}),
 		tx.exec(`INSERT OR IGNORE INTO task_outputs (id, run_id) SELECT value ->> 'id', ? FROM json_each(?)`, r.ID, document{r.Attempts}),
 		tx.exec(`DELETE FROM task_outputs WHERE run_id = ? AND id NOT IN (SELECT value ->> 'id' FROM json_each(?))`, r.ID, document{r.Attempts}))
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"strings"
 
 	"stoker/internal/access"
 )
@@ -60,10 +59,9 @@ func (tx *Tx) Principals(f access.PrincipalFilter) ([]access.Principal, int, err
 	c.addIf(f.DisplayName != nil, "iif(display_name = '', name, display_name) = ? COLLATE NOCASE", f.DisplayName)
 	c.addIf(f.ExternalID != nil, "external_id = ?", f.ExternalID)
 	c.addIf(f.Active != nil, "active = ?", f.Active)
-	c.addIf(f.Search != "", "instr(lower(name || ' ' || display_name), ?)", strings.ToLower(f.Search))
+	c.addIf(f.Search != "", "instr(fold(name || ' ' || display_name), ?)", fold(f.Search))
 	total, countErr := scalar[int](tx, "SELECT count(*) FROM principals "+c.where(), c.args...)
-	page, err := principals.list(tx, c.where()+"ORDER BY iif(kind = 'service principal', display_name, name) COLLATE NOCASE, id LIMIT ? OFFSET ?",
-		append(c.args, f.Limit, f.Offset)...)
+	page, err := principals.page(tx, c, "iif(kind = 'service principal', display_name, name) COLLATE NOCASE, id", f.Limit, f.Offset)
 	return page, total, errors.Join(err, countErr)
 }
 
@@ -126,12 +124,16 @@ func grantsOn(kind *access.Kind, keyColumn string) string {
 	return "(SELECT json_group_object(CAST(principal_id AS TEXT), level) FROM grants WHERE kind = '" + kind.Path + "' AND object = " + keyColumn + ")"
 }
 
-// grantedTo selects the objects of a kind on which any of some principals has a level.
-const grantedTo = "(SELECT object FROM grants WHERE kind = ? AND principal_id IN (SELECT value FROM json_each(?)))"
+// visible keeps a list to the objects of a kind on which any of some principals has a level, unless those are nil.
+// They are an actor's Reach, and this is all that any list knows of permissions.
+func (c *conditions) visible(kind *access.Kind, keyColumn string, to []int64) {
+	key := map[bool]string{true: "CAST(object AS INTEGER)", false: "object"}[kind == access.Jobs]
+	c.addIf(to != nil, keyColumn+" IN (SELECT "+key+" FROM json_each(?) CROSS JOIN grants ON principal_id = value AND kind = ?)", document{to}, kind.Path)
+}
 
 // SaveGrants replaces an object's grants.
 func (tx *Tx) SaveGrants(kind *access.Kind, key string, grants access.Grants) error {
-	tx.touched[key] = true
+	tx.touched[key], tx.touched[kind.Path] = true, true
 	errs := []error{tx.exec(`DELETE FROM grants WHERE kind = ? AND object = ?`, kind.Path, key)}
 	for id, level := range grants {
 		errs = append(errs, tx.exec(`INSERT INTO grants (kind, object, principal_id, level) VALUES (?, ?, ?, ?)`, kind.Path, key, id, level))

@@ -20,9 +20,16 @@ var pools = table[compute.Pool]{"pools", func(p *compute.Pool) []column {
 // Pool returns a pool.
 func (tx *Tx) Pool(id string) (compute.Pool, error) { return pools.one(tx, "WHERE id = ?", id) }
 
-// Pools returns every pool: the pinned first, then by name.
-func (tx *Tx) Pools() ([]compute.Pool, error) {
-	return pools.list(tx, "ORDER BY pinned DESC, spec ->> 'instance_pool_name' COLLATE NOCASE")
+// PoolNamed returns the pool of that name, in any case.
+func (tx *Tx) PoolNamed(name string) (compute.Pool, error) {
+	return pools.one(tx, "WHERE fold(spec ->> 'instance_pool_name') = ?", fold(name))
+}
+
+// Pools returns those that some principals, or with nil admins, may use: the pinned first, then by name.
+func (tx *Tx) Pools(visibleTo []int64) ([]compute.Pool, error) {
+	var c conditions
+	c.visible(access.Pools, "id", visibleTo)
+	return pools.list(tx, c.where()+"ORDER BY pinned DESC, spec ->> 'instance_pool_name' COLLATE NOCASE", c.args...)
 }
 
 // SavePool stores a pool.
@@ -38,39 +45,42 @@ func (tx *Tx) DeletePool(id string) error {
 }
 
 // Stock returns a pool with what it holds.
-func (tx *Tx) Stock(p compute.Pool) (stock compute.Stock, err error) {
-	stock.Pool = p
-	hidden, err := clusters.list(tx, "WHERE source = 'POOL' AND spec ->> 'instance_pool_id' = ? AND NOT deleted ORDER BY rowid", p.ID)
-	for _, c := range hidden {
-		engine, engineErr := tx.Engine(c.EngineID)
-		stock.Standbys, err = append(stock.Standbys, compute.Standby{Cluster: c, Blueprint: engine.Blueprint, Scripts: engine.Scripts}), errors.Join(err, engineErr)
-	}
-	if err == nil {
-		stock.Scripts, err = tx.EnabledScripts()
-	}
-	if err == nil {
-		stock.Used, err = tx.ReservedNodes(p.ID, "")
-	}
-	return stock, err
-}
+func (tx *Tx) Stock(p compute.Pool) (compute.Stock, error) { return only(tx.Stocks(p)) }
 
-// ReservedNodes returns how many of a pool's nodes active clusters, but for one, hold or are about to.
-func (tx *Tx) ReservedNodes(poolID, exceptClusterID string) (int, error) {
-	return scalar[int](tx, `
-		SELECT coalesce(sum(drivers * (blueprint ->> 'driver_pool' = ?1) + (nodes - drivers) * (blueprint ->> 'worker_pool' = ?1)), 0) FROM (
-			SELECT nodes, (SELECT blueprint FROM engines WHERE id = engine_id) AS blueprint,
-				max(1, (SELECT count(*) FROM engines WHERE start_id = engine_id AND NOT retired)) AS drivers
-			FROM clusters WHERE `+activeCluster+` AND id != ?2)`, poolID, exceptClusterID)
+var standbys = table[compute.Standby]{clusters.name, func(s *compute.Standby) []column {
+	ofEngine := func(name string) string { return "(SELECT " + name + " FROM engines WHERE engines.id = engine_id)" }
+	return append(clusters.columns(&s.Cluster), column{ofEngine("blueprint"), document{&s.Blueprint}}, column{ofEngine("scripts"), document{&s.Scripts}})
+}}
+
+// Stocks is Stock for several, in the same few queries.
+func (tx *Tx) Stocks(all ...compute.Pool) ([]compute.Stock, error) {
+	ids := make([]string, len(all))
+	for i, p := range all {
+		ids[i] = p.ID
+	}
+	scripts, err := tx.EnabledScripts()
+	used, usedErr := scalars[int](tx, "SELECT "+reservedOfPool("value", "TRUE")+" FROM json_each(?) ORDER BY key", document{ids})
+	hidden, hiddenErr := standbys.list(tx, `
+		INDEXED BY standbys WHERE source = 'POOL' AND spec ->> 'instance_pool_id' IN (SELECT value FROM json_each(?)) AND NOT deleted ORDER BY rowid`, document{ids})
+	if err := errors.Join(err, usedErr, hiddenErr); err != nil {
+		return nil, err
+	}
+	byPool := map[string][]compute.Standby{}
+	for _, standby := range hidden {
+		byPool[standby.Spec.InstancePoolID] = append(byPool[standby.Spec.InstancePoolID], standby)
+	}
+	stocks := make([]compute.Stock, len(all))
+	for i, p := range all {
+		stocks[i] = compute.Stock{Pool: p, Standbys: byPool[p.ID], Used: used[i], Scripts: scripts}
+	}
+	return stocks, nil
 }
 
 // LiveNodes returns how many of a pool's nodes exist or are requested, whether idle, used or on their way out.
 func (tx *Tx) LiveNodes(poolID string) (int, error) {
-	return scalar[int](tx, `
-		SELECT count(*) FROM nodes JOIN engines ON engines.id = engine_id
-		WHERE phase != 'gone' AND blueprint ->> (role || '_pool') = ?`, poolID)
-}
-
-// HasPools reports whether there is any pool.
-func (tx *Tx) HasPools() (bool, error) {
-	return scalar[bool](tx, `SELECT EXISTS (SELECT 1 FROM pools)`)
+	withRole := func(role string) string {
+		return `(SELECT count(*) FROM engines CROSS JOIN nodes ON engine_id = engines.id
+			WHERE blueprint ->> '` + role + `_pool' = ?1 AND phase != 'gone' AND role = '` + role + `')`
+	}
+	return scalar[int](tx, "SELECT "+withRole("driver")+" + "+withRole("worker"), poolID)
 }

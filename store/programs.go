@@ -1,6 +1,10 @@
 package store
 
-import "stoker/internal/compute"
+import (
+	"cmp"
+
+	"stoker/internal/compute"
+)
 
 var programs = table[compute.Program]{"programs", func(p *compute.Program) []column {
 	return []column{{"id", &p.ID}, {"engine_id", &p.EngineID}, {"program", document{p}}}
@@ -17,7 +21,7 @@ func (tx *Tx) RunningPrograms(engineID string) ([]compute.Program, error) {
 // SaveProgram stores a program.
 func (tx *Tx) SaveProgram(p compute.Program) error {
 	tx.touched[programs.name] = true
-	return programs.save(tx, &p)
+	return cmp.Or(programs.save(tx, &p), tx.exec(`UPDATE job_runs SET resting_until = 0 WHERE id = (SELECT run_id FROM task_outputs WHERE id = ?)`, p.ID))
 }
 
 // DeleteProgram removes a program.

@@ -44,22 +44,3 @@ func (tx *Tx) SaveQuota(holderID int64, limits compute.Amounts) error {
 	}
 	return tx.exec(`INSERT OR REPLACE INTO quotas (holder_id, limits) VALUES (?, ?)`, holderID, document{limits})
 }
-
-// Reserved returns what active clusters, but for one, hold or are about to. Standbys give way to clusters, so
-// they are not counted.
-func (tx *Tx) Reserved(exceptClusterID string) (compute.Footprint, error) {
-	return tx.reserved(0, exceptClusterID)
-}
-
-// reserved counts the clusters of a principal and of all its members, or with 0 everybody's. One whose workers
-// are still draining holds more than its size.
-func (tx *Tx) reserved(holderID int64, exceptClusterID string) (compute.Footprint, error) {
-	return only(collect(tx, `
-		SELECT coalesce(sum(nodes), 0), coalesce(sum(cores), 0), coalesce(sum(memory_mb), 0), coalesce(sum(gpus), 0) FROM (
-			SELECT max(nodes, count(type)) AS nodes, max(cores, coalesce(sum(type ->> 'cores'), 0)) AS cores,
-				max(memory_mb, coalesce(sum(type ->> 'memory_mb'), 0)) AS memory_mb, max(gpus, coalesce(sum(type ->> 'gpus'), 0)) AS gpus
-			FROM clusters LEFT JOIN engines ON start_id = clusters.engine_id
-				LEFT JOIN nodes ON nodes.engine_id = engines.id AND phase != 'gone' AND role != 'installer'
-			WHERE `+activeCluster+` AND clusters.id != ? AND (? = 0 OR creator_id IN `+below+`) GROUP BY clusters.id)`,
-		[]any{exceptClusterID, holderID, holderID}, func(f *compute.Footprint) []any { return []any{&f.Nodes, &f.Cores, &f.MemoryMB, &f.GPUs} }))
-}

@@ -4,8 +4,11 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"modernc.org/sqlite"
 )
 
 // column ties a column to a pointer into a struct, which serves both to scan and to write it.
@@ -35,6 +38,13 @@ func (t table[T]) list(tx *Tx, clause string, args ...any) ([]T, error) {
 		}
 		return fields
 	})
+}
+
+// page returns a stretch of the rows that match, or with a limit of -1 all. Only those are read in full, whatever
+// had to be sorted. A + keeps SQLite from planning the query anew for each number.
+func (t table[T]) page(tx *Tx, c conditions, order string, limit, offset int) ([]T, error) {
+	matching := "SELECT rowid FROM " + t.name + " " + c.where() + "ORDER BY " + order + " LIMIT +? OFFSET +?"
+	return t.list(tx, "WHERE rowid IN ("+matching+") ORDER BY "+order, slices.Concat(c.args, []any{limit, offset})...)
 }
 
 // one returns the first row that the clause selects, or ErrNotFound.
@@ -67,9 +77,9 @@ func isDerived(c column) bool { return strings.HasPrefix(c.name, "(") }
 func placeholders(n int) string { return strings.TrimSuffix(strings.Repeat("?, ", n), ", ") }
 
 func collect[T any](tx *Tx, query string, args []any, fields func(*T) []any) ([]T, error) {
-	rows, err := tx.sql.QueryContext(tx.ctx, query, args...)
+	rows, err := tx.query(query, args...)
 	if err != nil {
-		return nil, tx.check(err)
+		return nil, err
 	}
 	defer rows.Close()
 	var all []T
@@ -101,11 +111,6 @@ func scalar[T any](tx *Tx, query string, args ...any) (T, error) {
 	return only(scalars[T](tx, query, args...))
 }
 
-func (tx *Tx) exec(statement string, args ...any) error {
-	_, err := tx.sql.ExecContext(tx.ctx, statement, args...)
-	return tx.check(err)
-}
-
 // conditions builds a WHERE clause out of the filters that a caller set.
 type conditions struct {
 	terms []string
@@ -122,8 +127,24 @@ func (c *conditions) addIf(wanted bool, term string, args ...any) {
 	}
 }
 
+// and returns a copy with one more term.
+func (c *conditions) and(term string, args ...any) conditions {
+	narrower := conditions{slices.Clip(c.terms), slices.Clip(c.args)}
+	narrower.add(term, args...)
+	return narrower
+}
+
 func (c *conditions) where() string {
-	return "WHERE " + strings.Join(append(c.terms, "TRUE"), " AND ") + " "
+	return "WHERE " + strings.Join(append(slices.Clip(c.terms), "TRUE"), " AND ") + " "
+}
+
+// fold is how names are compared and searched. SQL has it too, since SQLite's own lower knows only ASCII.
+func fold(text string) string { return strings.ToLower(text) }
+
+func init() {
+	sqlite.MustRegisterDeterministicScalarFunction("fold", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		return fold(fmt.Sprint(args[0])), nil
+	})
 }
 
 // millis stores a time as epoch milliseconds, and the zero time as 0.

@@ -17,7 +17,8 @@ import (
 type Store struct {
 	database
 
-	// Changes publishes a cluster's id after each commit that touched it, its engines or its events.
+	// Changes publishes, after each commit, the id of each object that it touched. A cluster's stands for its engines and
+	// events too. For jobs, runs and policies it also publishes the path of their kind, which their lists wait on.
 	Changes notify.Board
 
 	revision atomic.Uint64
@@ -37,10 +38,12 @@ type Tx struct {
 	// Now is the time of everything that the transaction does, as precise as it is stored.
 	Now time.Time
 
-	ctx     context.Context
-	sql     *sql.Tx
-	touched map[string]bool
-	aborted error // why SQLite gave it up
+	ctx         context.Context
+	connections *connections
+	statements  map[string]*sql.Stmt
+	sql         *sql.Tx
+	touched     map[string]bool
+	aborted     error // why SQLite gave it up
 }
 
 // Read runs do on a consistent snapshot.
@@ -87,13 +90,14 @@ func Get[T any](ctx context.Context, s *Store, read func(*Tx) (T, error)) (resul
 	return result, err
 }
 
-func transact(ctx context.Context, db *sql.DB, do func(*Tx) error) (touched map[string]bool, err error) {
+func transact(ctx context.Context, db *connections, do func(*Tx) error) (touched map[string]bool, err error) {
 	sqlTx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	tx := &Tx{Now: time.UnixMilli(time.Now().UnixMilli()), ctx: ctx, connections: db, statements: map[string]*sql.Stmt{}, sql: sqlTx, touched: map[string]bool{}}
+	defer db.prepare(ctx, tx.statements)
 	defer sqlTx.Rollback() //nolint:errcheck // does nothing after a commit
-	tx := &Tx{Now: time.UnixMilli(time.Now().UnixMilli()), ctx: ctx, sql: sqlTx, touched: map[string]bool{}}
 	if err := do(tx); err != nil || tx.aborted != nil {
 		return nil, cmp.Or(tx.aborted, err)
 	}

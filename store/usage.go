@@ -29,10 +29,12 @@ func (tx *Tx) SaveSpan(s usage.Span) error {
 
 // EachSpan goes through the spans of a user, or with 0 of all, that touch a range, oldest first. They share their tags.
 func (tx *Tx) EachSpan(userID int64, from, to time.Time, visit func(usage.Span)) error {
-	rows, err := tx.sql.QueryContext(tx.ctx, `
+	var c conditions
+	c.add("ended_at = 0 OR ended_at > ?", from.UnixMilli())
+	c.addIf(userID != 0, "user_id = ?", userID)
+	rows, err := tx.query(`
 		SELECT user_id, coalesce(name, ''), meter, started_at, ended_at FROM usage LEFT JOIN principals ON principals.id = user_id
-		WHERE usage.id IN (SELECT id FROM usage WHERE ended_at = 0 UNION ALL SELECT id FROM usage WHERE ended_at > ?2)
-			AND ?1 IN (0, user_id) AND started_at < ?3 ORDER BY usage.id`, userID, from.UnixMilli(), to.UnixMilli())
+		WHERE usage.id IN (SELECT id FROM usage `+c.where()+`) AND started_at < ? ORDER BY usage.id`, append(c.args, to.UnixMilli())...)
 	if err != nil {
 		return err
 	}

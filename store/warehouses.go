@@ -30,7 +30,7 @@ func (tx *Tx) Warehouse(id string) (compute.Warehouse, error) {
 func (tx *Tx) Warehouses(visibleTo []int64) ([]compute.Warehouse, error) {
 	var c conditions
 	c.add("NOT (SELECT deleted FROM clusters WHERE clusters.id = warehouses.id)")
-	c.addIf(visibleTo != nil, "id IN "+grantedTo, access.Warehouses.Path, document{visibleTo})
+	c.visible(access.Warehouses, "id", visibleTo)
 	return tx.listWarehouses(c.where()+"ORDER BY settings ->> 'name' COLLATE NOCASE", c.args...)
 }
 
@@ -60,7 +60,10 @@ func (tx *Tx) ActiveStatements() ([]compute.Statement, error) {
 
 // Statements returns a user's latest, or those before one.
 func (tx *Tx) Statements(userID, beforeID int64, limit int) ([]compute.Statement, error) {
-	return statements.list(tx, "WHERE user_id = ?1 AND (?2 = 0 OR id < ?2) ORDER BY id DESC LIMIT ?3", userID, beforeID, limit)
+	var c conditions
+	c.add("user_id = ?", userID)
+	c.addIf(beforeID != 0, "id < ?", beforeID)
+	return statements.page(tx, c, "id DESC", limit, 0)
 }
 
 // SaveStatement stores a statement.

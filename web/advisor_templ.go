@@ -101,7 +101,7 @@ func Sizing(p SizingPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(problemsOf(p.Refusal)) == 0 {
-				templ_7745c5c3_Err = badQuestion(p.Refusal).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = refusalUnder("Mend these first:", p.Refusal).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -153,6 +153,7 @@ func (a api) listClusters(c echo.Context) error {
 			Sources  []compute.Source `json:"cluster_sources"`
 			Pinned   *bool            `json:"is_pinned"`
 			PolicyID string           `json:"policy_id"`
+			Name     string           `json:"name"`
 			Search   string           `json:"search"`
 			Tag      string           `json:"tag"`
 			Mine     bool             `json:"mine"`
@@ -170,8 +171,8 @@ func (a api) listClusters(c echo.Context) error {
 	}
 	by, size := request.FilterBy, pageSize(request.PageSize, 100, 1000)
 	filter := compute.Filter{
-		States: by.States, Sources: by.Sources, Pinned: by.Pinned, PolicyID: by.PolicyID, Search: by.Search, Tag: by.Tag, Mine: by.Mine, Older: by.Older,
-		Order: compute.ByID, Descending: request.SortBy.Direction == "DESC", AfterID: request.PageToken, Limit: size + 1,
+		States: by.States, Sources: by.Sources, Pinned: by.Pinned, PolicyID: by.PolicyID, Name: by.Name, Search: by.Search, Tag: by.Tag, Mine: by.Mine, Older: by.Older,
+		Order: compute.ByID, Descending: request.SortBy.Direction == "DESC", AfterID: request.PageToken, Limit: size + 1, Uncounted: true,
 	}
 	if request.SortBy.Field == "CLUSTER_NAME" {
 		filter.Order = compute.ByName

@@ -5,6 +5,7 @@ import (
 
 	"stoker/handlers/auth"
 	"stoker/internal/compute"
+	"stoker/internal/job"
 	"stoker/provisioner/jobs"
 )
 
@@ -28,12 +29,17 @@ func (a api) getJobCompliance(c echo.Context) error {
 }
 
 func (a api) listJobCompliance(c echo.Context) error {
-	var request policyRequest
+	var request struct {
+		policyRequest
+		PageSize  compute.Count `json:"page_size"`
+		PageToken serial        `json:"page_token"`
+	}
 	if err := decodeQuery(c, &request); err != nil {
 		return err
 	}
-	report, err := a.Jobs.UnderPolicy(c.Request().Context(), auth.Actor(c), request.PolicyID)
-	return list(c, "jobs", report, wireJobCompliance, err)
+	filter := job.Filter{BeforeID: int64(request.PageToken), Limit: pageSize(request.PageSize, 20, 1000) + 1}
+	report, err := a.Jobs.UnderPolicy(c.Request().Context(), auth.Actor(c), request.PolicyID, filter)
+	return page(c, "jobs", report, filter, wireJobCompliance, "job_id", err)
 }
 
 func (a api) enforceOnJob(c echo.Context) error {

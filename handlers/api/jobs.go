@@ -39,6 +39,7 @@ type jobRequest struct {
 	JobID       serial        `json:"job_id"`
 	RunID       serial        `json:"run_id"`
 	Name        string        `json:"name"`
+	NameOrKey   string        `json:"name_or_key"`
 	Limit       compute.Count `json:"limit"`
 	PageToken   serial        `json:"page_token"`
 	ExpandTasks bool          `json:"expand_tasks"`
@@ -46,7 +47,7 @@ type jobRequest struct {
 
 // filter asks for one more than a page, which shows whether there is another.
 func (r jobRequest) filter() job.Filter {
-	return job.Filter{Name: r.Name, JobID: int64(r.JobID), BeforeID: int64(r.PageToken), Limit: pageSize(r.Limit, 20, 100) + 1}
+	return job.Filter{Name: r.Name, NameOrKey: r.NameOrKey, JobID: int64(r.JobID), BeforeID: int64(r.PageToken), Limit: pageSize(r.Limit, 20, 100) + 1}
 }
 
 // page answers with a page of jobs or runs.

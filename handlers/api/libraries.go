@@ -56,7 +56,7 @@ func (a api) libraryStatus(c echo.Context) error {
 
 func (a api) allLibraryStatuses(c echo.Context) error {
 	ctx, actor := c.Request().Context(), auth.Actor(c)
-	page, err := a.Clusters.List(ctx, actor, compute.Filter{Order: compute.ByID, Limit: math.MaxInt32})
+	page, err := a.Clusters.List(ctx, actor, compute.Filter{Order: compute.ByID, Limit: math.MaxInt32, Uncounted: true})
 	statuses := []object{}
 	for _, cluster := range page.Clusters {
 		if len(cluster.Libraries)+len(cluster.Software.Libraries) == 0 && cluster.Spec.PolicyID == "" {

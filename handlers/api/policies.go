@@ -153,12 +153,21 @@ func (a api) getCompliance(c echo.Context) error {
 }
 
 func (a api) listCompliance(c echo.Context) error {
-	var request policyRequest
+	var request struct {
+		policyRequest
+		PageSize  compute.Count `json:"page_size"`
+		PageToken string        `json:"page_token"`
+	}
 	if err := decodeQuery(c, &request); err != nil {
 		return err
 	}
-	report, err := a.Policies.Compliance(c.Request().Context(), auth.Actor(c), request.PolicyID)
-	return list(c, "clusters", report, wireCompliance, err)
+	size := pageSize(request.PageSize, 20, 1000)
+	report, err := a.Policies.Compliance(c.Request().Context(), auth.Actor(c), request.PolicyID, compute.Filter{Order: compute.ByID, AfterID: request.PageToken, Limit: size + 1})
+	response := object{"clusters": each(report[:min(size, len(report))], wireCompliance)}
+	if len(report) > size {
+		response["next_page_token"] = report[size-1].ID
+	}
+	return answer(c, response, err)
 }
 
 func (a api) enforceCompliance(c echo.Context) error {

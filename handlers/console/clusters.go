@@ -14,6 +14,7 @@ import (
 	"stoker/internal/access"
 	"stoker/internal/compute"
 	"stoker/internal/fault"
+	"stoker/internal/policy"
 	"stoker/provisioner/identity"
 	"stoker/web"
 	"stoker/web/form"
@@ -27,10 +28,14 @@ func (h console) clusterList(c echo.Context) (templ.Component, error) {
 	}
 	room, err := h.Clusters.Room(ctx, actor, "")
 	frame := h.frame
-	if list.Total == 0 { // the empty list offers a starter pool
+	if list.Total == 0 && !query(c).Filtered() { // the empty list offers a starter pool
 		frame = h.frameWithPools
 	}
-	return web.ClusterList(frame(c), query(c), list, room), err
+	var filters []policy.Policy
+	if err == nil && !c.IsWebSocket() { // they are not live
+		filters, err = h.Policies.Names(ctx, actor)
+	}
+	return web.ClusterList(frame(c), query(c), filters, list, room), err
 }
 
 func (h console) clusterPage(c echo.Context) (web.ClusterPage, error) {

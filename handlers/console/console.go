@@ -13,6 +13,7 @@ import (
 	"stoker/handlers/auth"
 	"stoker/handlers/gateway"
 	"stoker/handlers/reply"
+	"stoker/internal/access"
 	"stoker/internal/fault"
 	"stoker/provisioner"
 	"stoker/provisioner/audit"
@@ -29,11 +30,14 @@ type Options struct {
 	Unsandboxed bool
 }
 
-type console struct{ Options }
+type console struct {
+	Options
+	sockets *sockets
+}
 
 // Register adds the console's routes.
 func Register(e *echo.Echo, options Options) {
-	h := console{options}
+	h := console{options, newSockets()}
 	e.HTTPErrorHandler = h.showError
 	e.GET("/login", h.signIn)
 	e.GET("/login/provider", h.goToProvider)
@@ -88,7 +92,7 @@ func Register(e *echo.Echo, options Options) {
 	g.POST("/pools/:id/unpin", act(h.Pools.Unpin))
 	g.POST("/pools/:id/delete", act(h.Pools.Delete))
 
-	g.GET("/jobs", h.live(h.jobList, nil))
+	g.GET("/jobs", h.liveList(access.Jobs, h.jobList))
 	g.GET("/jobs/new", h.openJobForm)
 	g.POST("/jobs/new", h.postJobForm)
 	g.GET("/jobs/:id", h.live(h.jobPage, nil))
@@ -98,7 +102,7 @@ func Register(e *echo.Echo, options Options) {
 	g.POST("/jobs/:id/run", h.runJob)
 	g.POST("/jobs/:id/pause", h.pauseJob)
 	g.POST("/jobs/:id/delete", h.deleteJob)
-	g.GET("/runs", h.live(h.runList, nil))
+	g.GET("/runs", h.liveList(access.Jobs, h.runList))
 	g.GET("/runs/:id", h.live(h.runPage, nil))
 	g.POST("/runs/:id/cancel", actOnNumbered(h.Jobs.Cancel))
 	g.POST("/runs/:id/repair", actOnNumbered(h.repairRun))
@@ -128,7 +132,7 @@ func Register(e *echo.Echo, options Options) {
 	g.GET("/contexts/:id/commands/:command", h.followCell)
 	g.POST("/contexts/:id/commands/:command/cancel", h.interruptCell)
 
-	g.GET("/policies", h.live(h.policyList, nil))
+	g.GET("/policies", h.liveList(access.Policies, h.policyList))
 	g.GET("/policies/new", h.openPolicyForm)
 	g.POST("/policies/new", h.postPolicyForm)
 	g.GET("/policies/:id", h.live(h.policyPage, nil))
@@ -185,15 +189,27 @@ func Register(e *echo.Echo, options Options) {
 	g.GET("/audit/export", h.exportAudit)
 }
 
+// frame has the actor's policies only where they decide whether to offer a new cluster.
 func (h console) frame(c echo.Context) web.Frame {
 	f := web.Frame{Actor: auth.Actor(c), Catalog: h.Clusters.Catalog, Runtime: h.DefaultRuntime(), Unsandboxed: h.Unsandboxed}
-	f.Policies, _ = h.Policies.List(c.Request().Context(), f.Actor) // a page that reports an error needs a frame too
+	if !f.Actor.Has(access.CreateClusters) {
+		f.Policies, _ = h.Policies.List(c.Request().Context(), f.Actor) // a page that reports an error needs a frame too
+	}
 	return f
 }
 
-// frameWithPools is for the few pages that show pools, since counting their nodes takes several queries each.
-func (h console) frameWithPools(c echo.Context) web.Frame {
+// frameWithPolicies is for the pages that show them.
+func (h console) frameWithPolicies(c echo.Context) web.Frame {
 	f := h.frame(c)
+	if f.Policies == nil {
+		f.Policies, _ = h.Policies.List(c.Request().Context(), f.Actor)
+	}
+	return f
+}
+
+// frameWithPools is for those that show pools too.
+func (h console) frameWithPools(c echo.Context) web.Frame {
+	f := h.frameWithPolicies(c)
 	f.Pools, _ = h.Pools.List(c.Request().Context(), f.Actor)
 	return f
 }

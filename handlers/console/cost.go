@@ -65,7 +65,7 @@ func (h console) sizing(c echo.Context) (err error) {
 			page.Refusal, status = reply.Refusal(c.Request(), err)
 		}
 	}
-	recent, err := h.Clusters.List(ctx, page.Actor, compute.Filter{Limit: 100})
+	recent, err := h.Clusters.List(ctx, page.Actor, compute.Filter{Limit: 100, Uncounted: true})
 	if page.Clusters = recent.Clusters; err != nil {
 		return err
 	}

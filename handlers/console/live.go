@@ -1,7 +1,10 @@
 package console
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -10,8 +13,11 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/labstack/echo/v4"
 
+	"stoker/handlers/auth"
 	"stoker/handlers/reply"
+	"stoker/internal/access"
 	"stoker/internal/fault"
+	"stoker/internal/notify"
 	"stoker/web"
 )
 
@@ -33,16 +39,27 @@ type feed struct {
 type message map[string]any
 
 const (
-	heartbeat    = time.Second // also how soon a session that has ended loses its sockets
 	quietestFeed = 4 * time.Second
 	fastestFeed  = 50 * time.Millisecond
 	writeTimeout = 20 * time.Second
 
 	// closeAndReload tells the page that it may no longer be shown. Reloading says why.
 	closeAndReload = 4000
+	// closeAndWait tells it that its user has too many open, in words that it shows.
+	closeAndWait = 4001
 )
 
+// live follows the object that the address names, or with none every change.
 func (h console) live(render view, openFeed func(echo.Context) (feed, error)) echo.HandlerFunc {
+	return h.liveOn(notify.Any, render, openFeed)
+}
+
+// liveList follows the objects of one kind.
+func (h console) liveList(kind *access.Kind, render view) echo.HandlerFunc {
+	return h.liveOn(kind.Path, render, nil)
+}
+
+func (h console) liveOn(key string, render view, openFeed func(echo.Context) (feed, error)) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !websocket.IsWebSocketUpgrade(c.Request()) {
 			page, err := render(c)
@@ -52,9 +69,13 @@ func (h console) live(render view, openFeed func(echo.Context) (feed, error)) ec
 			return show(c, http.StatusOK, page)
 		}
 
-		data := feed{next: func(message) error { return nil }, stop: func() {}}
+		leave, err := h.sockets.admit(auth.Actor(c))
+		if err != nil {
+			return err
+		}
+		defer leave()
+		data := feed{stop: func() {}}
 		if openFeed != nil {
-			var err error
 			if data, err = openFeed(c); err != nil {
 				return err
 			}
@@ -65,7 +86,7 @@ func (h console) live(render view, openFeed func(echo.Context) (feed, error)) ec
 			return nil // the upgrader has answered
 		}
 		defer socket.Close()
-		if err := h.stream(c, socket, render, data); err != nil {
+		if err := h.stream(c, socket, cmp.Or(c.Param("id"), key), render, data); err != nil {
 			refusal, _ := reply.Refusal(c.Request(), err)
 			closeWith(socket, refusal)
 		}
@@ -86,15 +107,19 @@ func (h console) refuseSocket(c echo.Context, refusal *fault.Error) {
 }
 
 func closeWith(socket *websocket.Conn, refusal *fault.Error) {
-	code := closeAndReload
-	if refusal.Code == fault.Internal {
+	code, reason := closeAndReload, ""
+	switch refusal.Code {
+	case fault.Internal:
 		code = websocket.CloseInternalServerErr
+	case fault.OverLimit:
+		code, reason = closeAndWait, refusal.Message
+	default:
 	}
-	_ = socket.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, ""), time.Now().Add(time.Second))
+	_ = socket.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, reason), time.Now().Add(time.Second))
 }
 
 // stream sends the page's changes until the browser leaves, or returns why it may not go on.
-func (h console) stream(c echo.Context, socket *websocket.Conn, render view, data feed) error {
+func (h console) stream(c echo.Context, socket *websocket.Conn, key string, render view, data feed) error {
 	ctx, leave := context.WithCancel(c.Request().Context())
 	defer leave()
 	socket.SetReadLimit(512)
@@ -102,10 +127,8 @@ func (h console) stream(c echo.Context, socket *websocket.Conn, render view, dat
 		_, _, _ = socket.ReadMessage() // the browser only ever says goodbye
 		leave()
 	}()
-	changed, unsubscribe := h.Clusters.Changes(c.Param("id"))
+	changed, unsubscribe := h.Clusters.Changes(key)
 	defer unsubscribe()
-	ticker := time.NewTicker(heartbeat)
-	defer ticker.Stop()
 
 	var sentHTML string
 	var sentAt time.Time
@@ -118,12 +141,16 @@ func (h console) stream(c echo.Context, socket *websocket.Conn, render view, dat
 		if html != sentHTML {
 			update["html"], sentHTML = html, html
 		}
-		if err := data.next(update); err != nil {
-			return err
+		pause := h.sockets.heartbeat()
+		if data.next != nil {
+			pause = quickestHeartbeat
+			if err := data.next(update); err != nil {
+				return err
+			}
 		}
 		if len(update) > 0 || time.Since(sentAt) >= quietestFeed {
 			sentAt = time.Now()
-			if socket.SetWriteDeadline(sentAt.Add(writeTimeout)) != nil || socket.WriteJSON(update) != nil {
+			if socket.SetWriteDeadline(sentAt.Add(writeTimeout)) != nil || send(socket, update) != nil {
 				return nil
 			}
 		}
@@ -134,12 +161,24 @@ func (h console) stream(c echo.Context, socket *websocket.Conn, render view, dat
 			return nil
 		case <-changed:
 		case <-data.wake:
-		case <-ticker.C:
+		case <-time.After(pause - fastestFeed):
 		}
 	}
 }
 
+// send is WriteJSON without the escapes that would double the size of HTML.
+func send(socket *websocket.Conn, update message) error {
+	writer, err := socket.NextWriter(websocket.TextMessage)
+	if err != nil {
+		return err
+	}
+	encoder := json.NewEncoder(writer)
+	encoder.SetEscapeHTML(false)
+	return errors.Join(encoder.Encode(update), writer.Close())
+}
+
 func (h console) liveRegions(c echo.Context, render view) (string, error) {
+	defer h.sockets.takeTurn()()
 	var html strings.Builder
 	err := h.Gate.RequireSession(func(c echo.Context) error {
 		page, err := render(c)

@@ -28,7 +28,7 @@ import (
 
 // attachable returns the all-purpose clusters that the user may run code on, the running ones first.
 func (h console) attachable(c echo.Context) ([]compute.Cluster, error) {
-	filter := compute.Filter{Sources: []compute.Source{compute.FromConsole, compute.FromAPI}, Order: compute.ByState, Limit: 100}
+	filter := compute.Filter{Sources: []compute.Source{compute.FromConsole, compute.FromAPI}, Order: compute.ByState, Limit: 100, Uncounted: true}
 	page, err := h.Clusters.List(c.Request().Context(), auth.Actor(c), filter)
 	return slices.DeleteFunc(page.Clusters, func(cluster compute.Cluster) bool { return !cluster.Admits(auth.Actor(c)) }), err
 }

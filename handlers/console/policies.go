@@ -10,6 +10,7 @@ import (
 
 	"stoker/handlers/auth"
 	"stoker/handlers/reply"
+	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/provisioner/clusters"
 	"stoker/provisioner/policies"
@@ -18,7 +19,7 @@ import (
 )
 
 func (h console) policyList(c echo.Context) (templ.Component, error) {
-	return web.PolicyList(h.frame(c)), nil
+	return web.PolicyList(h.frameWithPolicies(c)), nil
 }
 
 func (h console) policyPage(c echo.Context) (templ.Component, error) {
@@ -26,8 +27,9 @@ func (h console) policyPage(c echo.Context) (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := h.Policies.Compliance(c.Request().Context(), auth.Actor(c), p.ID)
-	return web.PolicyPage(h.frame(c), p, report), err
+	page := compute.Filter{Order: compute.ByID, Descending: true, AfterID: c.QueryParam("before"), Limit: form.PageSize + 1}
+	report, err := h.Policies.Compliance(c.Request().Context(), auth.Actor(c), p.ID, page)
+	return web.PolicyPage(h.frame(c), query(c), p, report), err
 }
 
 func (h console) deletePolicy(c echo.Context) error {

@@ -4,6 +4,7 @@ import "time"
 
 // Filter selects and orders a page of clusters. Zero fields do not filter.
 type Filter struct {
+	Name     string // the whole of it, in any case
 	Search   string // part of a name, or an id
 	States   []State
 	Sources  []Source
@@ -18,6 +19,7 @@ type Filter struct {
 	AfterID    string // with ByID, a page boundary that holds while clusters come and go
 	Offset     int
 	Limit      int
+	Uncounted  bool // the caller has no use for totals
 }
 
 // Order is a way to sort clusters. In all but ByID the pinned come first; by default, then the active.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"time"
@@ -42,6 +43,8 @@ func (j Job) UserID() int64 { return cmp.Or(append([]int64{j.RunAsID}, j.Grants.
 // Filter selects a page of jobs or of runs. Zero fields do not filter.
 type Filter struct {
 	Name, Search string // of jobs
+	NameOrKey    string // that a job has in its bundle
+	Mentions     string // anywhere in a job's settings, such as an id
 	JobID        int64  // of runs
 	Active       *bool
 	Submitted    *bool // on their own, and not of a job
@@ -109,6 +112,16 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 
 // Title returns the name, or a stand-in for none.
 func (s Settings) Title() string { return cmp.Or(s.Name, "Untitled") }
+
+// BundleKey returns the key of a job that was deployed from a bundle, or "".
+func (s Settings) BundleKey() string {
+	var deployment struct {
+		Path string `json:"metadata_file_path"`
+	}
+	_ = json.Unmarshal(s.Submitted["deployment"], &deployment) // most have none
+	_, key := path.Split(deployment.Path)
+	return key
+}
 
 // MostRuns returns how many runs may be active at once.
 func (s Settings) MostRuns() int { return int(*cmp.Or(s.MaxConcurrentRuns, new(compute.Count(1)))) }

@@ -132,22 +132,30 @@ func (s *Service) List(ctx context.Context, actor access.Actor, filter compute.F
 		query.CreatorID = actor.ID
 	}
 	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) (page Page, err error) {
-		if page.Total, err = tx.CountClusters(query); err != nil {
-			return page, err
-		}
-		if all := page.Total; !filter.Older {
+		if !filter.Older {
 			query.Recent = &store.Recent{Since: tx.Now.Add(-s.Settings.ListedFor), AllPurpose: s.Settings.ListedClusters, Jobs: s.Settings.ListedJobs}
-			if page.Total, err = tx.CountClusters(query); err != nil {
-				return page, err
-			}
-			page.Older = all - page.Total
 		}
-		page.Clusters, err = tx.Clusters(query)
+		if page.Clusters, err = tx.Clusters(query); err == nil && !filter.Uncounted {
+			page.Total, page.Older, err = count(tx, query, len(page.Clusters))
+		}
 		for i, cluster := range page.Clusters {
 			page.Clusters[i].Termination = withoutOutput(actor, cluster, cluster.Termination)
 		}
 		return page, err
 	})
+}
+
+// count returns how many clusters match on all pages, and how many more would but for their age.
+func count(tx *store.Tx, query store.ClusterQuery, onPage int) (total, older int, err error) {
+	if total = onPage; query.Offset > 0 || query.AfterID != "" || onPage == query.Limit {
+		total, err = tx.CountClusters(query)
+	}
+	if err != nil || query.Recent == nil {
+		return total, 0, err
+	}
+	query.Recent = nil
+	all, err := tx.CountClusters(query)
+	return total, all - total, err
 }
 
 // EventPage is one page of a cluster's events.

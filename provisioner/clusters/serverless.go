@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
@@ -79,17 +77,18 @@ func (s *Service) serverlessSpec(tx *store.Tx, actor access.Actor, standard bool
 	if errors.Is(err, store.ErrNotFound) || err == nil && !actor.Can(access.UsePolicy, p) {
 		return spec, fault.New(fault.Forbidden, "Serverless compute takes Can Use on the policy %s, which you lack or which does not exist.", settings.Policy)
 	}
-	pools, poolsErr := tx.Pools()
-	if err := cmp.Or(err, poolsErr); err != nil {
+	if err != nil {
 		return spec, err
 	}
 	if settings.Pool != "" && !standard {
-		i := slices.IndexFunc(pools, func(pool compute.Pool) bool { return strings.EqualFold(pool.Spec.Name, settings.Pool) })
-		if i < 0 || !actor.Can(access.UsePool, pools[i]) {
+		pool, err := tx.PoolNamed(settings.Pool)
+		if errors.Is(err, store.ErrNotFound) || err == nil && !actor.Can(access.UsePool, pool) {
 			return spec, fault.New(fault.Forbidden, "Serverless compute takes Can Attach To on the pool %s, which you lack or which does not exist.", settings.Pool)
+		} else if err != nil {
+			return spec, err
 		}
-		spec.InstancePoolID, spec.NodeTypeID = pools[i].ID, pools[i].Spec.NodeTypeID
-		spec.SparkVersion = cmp.Or(pools[i].Spec.Runtimes...)
+		spec.InstancePoolID, spec.NodeTypeID = pool.ID, pool.Spec.NodeTypeID
+		spec.SparkVersion = cmp.Or(pool.Spec.Runtimes...)
 	}
 	spec.PolicyID = p.ID
 	return p.Rules().Prefill(policy.Subject{Catalog: s.Catalog, Spec: spec, Creator: actor.Name}), nil

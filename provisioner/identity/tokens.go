@@ -3,7 +3,7 @@ package identity
 import (
 	"cmp"
 	"context"
-	"slices"
+	"errors"
 	"time"
 	"unicode/utf8"
 
@@ -77,14 +77,11 @@ func (s *Service) Tokens(ctx context.Context, actor access.Actor, userID int64) 
 // RevokeToken ends one of the actor's API tokens, or for an admin anyone's.
 func (s *Service) RevokeToken(ctx context.Context, actor access.Actor, id string) error {
 	return s.log.Change(ctx, audit.Act{Actor: actor, Action: "token.revoke", Target: id}, func(tx *store.Tx, _ *audit.Act) error {
-		tokens, err := tx.Credentials(access.APIToken, 0)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(tokens, func(token access.Credential) bool {
-			return token.ID == id && (token.UserID == actor.ID || actor.Admin())
-		}) {
+		token, err := tx.CredentialWithID(access.APIToken, id)
+		if errors.Is(err, store.ErrNotFound) || err == nil && token.UserID != actor.ID && !actor.Admin() {
 			return fault.New(fault.NotFound, "Token %.100s does not exist", id)
+		} else if err != nil {
+			return err
 		}
 		return tx.DeleteCredential(id)
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 
 	"stoker/internal/access"
@@ -80,20 +79,24 @@ func (s *Service) Compliance(ctx context.Context, actor access.Actor, id int64) 
 	})
 }
 
-// UnderPolicy reports on each job that the actor may see, and that has a cluster under a policy.
-func (s *Service) UnderPolicy(ctx context.Context, actor access.Actor, policyID string) ([]Compliance, error) {
+// UnderPolicy reports on a page of the jobs that the actor may see, and that have a cluster under a policy.
+func (s *Service) UnderPolicy(ctx context.Context, actor access.Actor, policyID string, page job.Filter) ([]Compliance, error) {
 	return audit.Read(ctx, s.Log, audit.Act{Actor: actor, Action: "policy.read", Target: policyID}, func(tx *store.Tx) (report []Compliance, err error) {
 		if _, err := permissions.Authorize(tx.Policy, access.Policies, policyID, actor, access.UsePolicy); err != nil {
 			return nil, err
 		}
-		all, err := tx.Jobs(job.Filter{Limit: math.MaxInt32}, actor.Reach())
-		for _, j := range all {
-			c, readErr := s.compliance(tx, j)
-			if err = errors.Join(err, readErr); slices.Contains(c.policyIDs, policyID) {
-				report = append(report, c)
+		for page.Mentions = policyID; ; {
+			candidates, err := tx.Jobs(page, actor.Reach())
+			for _, j := range candidates {
+				c, readErr := s.compliance(tx, j)
+				if err, page.BeforeID = errors.Join(err, readErr), j.ID; slices.Contains(c.policyIDs, policyID) {
+					report, page.Limit = append(report, c), page.Limit-1
+				}
+			}
+			if err != nil || len(candidates) == 0 || page.Limit == 0 {
+				return report, err
 			}
 		}
-		return report, err
 	})
 }
 

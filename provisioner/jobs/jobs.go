@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
@@ -40,13 +41,17 @@ type Listing struct {
 
 // List returns a page of the jobs that the actor may see.
 func (s *Service) List(ctx context.Context, actor access.Actor, filter job.Filter) ([]Listing, error) {
-	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) (page []Listing, err error) {
+	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) ([]Listing, error) {
 		all, err := tx.Jobs(filter, actor.Reach())
-		for _, j := range all {
-			latest, runsErr := tx.Runs(job.Filter{JobID: j.ID, Limit: 1}, actor.ID, nil)
-			page, err = append(page, Listing{j, append(latest, job.Run{})[0]}), errors.Join(err, runsErr)
+		page, ids := make([]Listing, len(all)), make([]int64, len(all))
+		for i, j := range all {
+			page[i].Job, ids[i] = j, j.ID
 		}
-		return page, cmp.Or(actor.RequireUser(), err)
+		latest, runsErr := tx.LatestRuns(ids)
+		for _, run := range latest {
+			page[slices.Index(ids, run.JobID)].Latest = run
+		}
+		return page, cmp.Or(actor.RequireUser(), err, runsErr)
 	})
 }
 

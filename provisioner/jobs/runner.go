@@ -21,7 +21,10 @@ type Runner struct {
 	StartedAt time.Time // of this server
 }
 
-const fallbackInterval = 15 * time.Second // also how soon a change of the clock is noticed
+const (
+	fallbackInterval = 15 * time.Second // also how soon a change of the clock is noticed
+	longestRest      = 10 * time.Minute // of a run with no deadline, whose tasks are all under way
+)
 
 // Run takes a step after each change, until the context ends.
 func (r *Runner) Run(ctx context.Context) error {
@@ -33,10 +36,12 @@ func (r *Runner) Step(ctx context.Context) (wakeAt time.Time, err error) {
 	s, hasWork := &step{Runner: r, wakeAt: time.Now().Add(fallbackInterval)}, false
 	err = r.Store.Read(ctx, func(tx *store.Tx) error {
 		due, dueErr := tx.NextDue()
-		active, err := tx.HasActiveRuns()
+		restEnds, restErr := tx.RestEnds()
+		restless, err := tx.HasRestlessRuns()
 		s.wakeBy(due)
-		hasWork = active || !due.IsZero() && !due.After(tx.Now)
-		return errors.Join(dueErr, err)
+		s.wakeBy(restEnds)
+		hasWork = restless || !due.IsZero() && !due.After(tx.Now)
+		return errors.Join(dueErr, restErr, err)
 	})
 	if err != nil || !hasWork {
 		return s.wakeAt, err
@@ -91,7 +96,7 @@ func Realign(tx *store.Tx) error {
 }
 
 func (s *step) advanceAll() error {
-	runs, err := s.tx.ActiveRuns()
+	runs, err := s.tx.RestlessRuns()
 	for i := range runs {
 		run := &runs[i]
 		going := len(slices.DeleteFunc(slices.Clone(runs), func(other job.Run) bool {
@@ -120,7 +125,8 @@ func (s *step) advance(run *job.Run) error {
 			err = errors.Join(err, s.follow(a))
 		}
 	}
-	s.wakeBy(run.Advance(s.tx.Now, s.StartedAt))
+	deadline := run.Advance(s.tx.Now, s.StartedAt)
+	s.wakeBy(deadline)
 	for i := range run.Attempts {
 		if a := &run.Attempts[i]; a.State == job.Pending && a.ID != 0 && !a.NotBefore.After(s.tx.Now) {
 			err = errors.Join(err, s.start(run, a))
@@ -130,10 +136,15 @@ func (s *step) advance(run *job.Run) error {
 	if changing() == before || run.Ended() {
 		err = errors.Join(err, s.release(run))
 	}
-	if err != nil || changing() == before {
+	switch {
+	case err != nil:
 		return err
+	case changing() != before:
+		return s.tx.SaveRun(run)
+	case slices.ContainsFunc(run.Attempts, func(a job.Attempt) bool { return a.State == job.Pending }): // any change may give it its compute
+		return nil
 	}
-	return s.tx.SaveRun(run)
+	return s.tx.Rest(run.ID, cmp.Or(deadline, s.tx.Now.Add(longestRest)))
 }
 
 // release ends the job clusters that no task is left for.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -201,9 +202,9 @@ func (s *Service) CancelAll(ctx context.Context, actor access.Actor, id int64, o
 }
 
 func cancelAll(tx *store.Tx, actor access.Actor, jobID int64, onlyQueued bool) error {
-	active, err := tx.ActiveRuns()
+	active, err := tx.Runs(job.Filter{JobID: jobID, Active: new(true), Limit: math.MaxInt32}, 0, nil)
 	for _, run := range active {
-		if run.JobID == jobID && (!onlyQueued || run.State == job.Queued) {
+		if !onlyQueued || run.State == job.Queued {
 			cancel(&run, actor)
 			err = errors.Join(err, tx.SaveRun(&run))
 		}

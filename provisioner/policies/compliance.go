@@ -19,12 +19,9 @@ type Compliance struct {
 	Violations fault.Problems
 }
 
-func (s *Service) compliance(tx *store.Tx, actor access.Actor, p policy.Policy) (report []Compliance, err error) {
-	query := store.ClusterQuery{Filter: compute.Filter{PolicyID: p.ID, Order: compute.ByName, Limit: math.MaxInt32}}
-	if !actor.Admin() {
-		query.VisibleTo = actor.IDs()
-	}
-	clusters, err := tx.Clusters(query)
+func (s *Service) compliance(tx *store.Tx, actor access.Actor, p policy.Policy, page compute.Filter) (report []Compliance, err error) {
+	page.PolicyID = p.ID
+	clusters, err := tx.Clusters(store.ClusterQuery{Filter: page, VisibleTo: actor.Reach()})
 	rules := p.Rules()
 	for _, cluster := range clusters {
 		report = append(report, Compliance{cluster, rules.Check(policy.SubjectOf(s.catalog, cluster))})
@@ -32,14 +29,14 @@ func (s *Service) compliance(tx *store.Tx, actor access.Actor, p policy.Policy) 
 	return report, err
 }
 
-// Compliance reports on each of a policy's clusters that the actor may see.
-func (s *Service) Compliance(ctx context.Context, actor access.Actor, id string) ([]Compliance, error) {
+// Compliance reports on a page of a policy's clusters that the actor may see.
+func (s *Service) Compliance(ctx context.Context, actor access.Actor, id string, page compute.Filter) ([]Compliance, error) {
 	return audit.Read(ctx, s.log, audit.Act{Actor: actor, Action: "policy.read", Target: id}, func(tx *store.Tx) ([]Compliance, error) {
 		p, err := authorize(tx, actor, access.UsePolicy, id)
 		if err != nil {
 			return nil, err
 		}
-		return s.compliance(tx, actor, p)
+		return s.compliance(tx, actor, p, page)
 	})
 }
 
@@ -64,7 +61,7 @@ func (s *Service) PreviewEdit(ctx context.Context, actor access.Actor, id string
 		if err := revise(tx, &preview.Policy, draft); err != nil {
 			return preview, err
 		}
-		report, err := s.compliance(tx, actor, preview.Policy)
+		report, err := s.compliance(tx, actor, preview.Policy, compute.Filter{Order: compute.ByName, Limit: math.MaxInt32})
 		for _, cluster := range report {
 			if len(cluster.Violations) > 0 {
 				preview.Broken = append(preview.Broken, cluster)

@@ -29,7 +29,7 @@ type Service struct {
 // until an admin says so.
 func New(ctx context.Context, log *audit.Log, catalog compute.Catalog) (*Service, error) {
 	return &Service{log: log, catalog: catalog}, log.Store.Write(ctx, func(tx *store.Tx) error {
-		existing, err := tx.Policies()
+		existing, err := tx.Policies(nil)
 		for _, family := range policy.Families {
 			if err != nil || slices.ContainsFunc(existing, func(p policy.Policy) bool { return p.BuiltIn && p.FamilyID == family.ID }) {
 				continue
@@ -125,8 +125,14 @@ func authorize(tx *store.Tx, actor access.Actor, action access.Action, id string
 
 // List returns the policies that the actor may use.
 func (s *Service) List(ctx context.Context, actor access.Actor) ([]policy.Policy, error) {
-	all, err := store.Get(ctx, s.log.Store, (*store.Tx).Policies)
-	return slices.DeleteFunc(all, func(p policy.Policy) bool { return !actor.Can(access.UsePolicy, p) }), cmp.Or(err, actor.RequireUser())
+	usable, err := store.Get(ctx, s.log.Store, func(tx *store.Tx) ([]policy.Policy, error) { return tx.Policies(actor.Reach()) })
+	return usable, cmp.Or(actor.RequireUser(), err)
+}
+
+// Names is List with only their ids and names.
+func (s *Service) Names(ctx context.Context, actor access.Actor) ([]policy.Policy, error) {
+	usable, err := store.Get(ctx, s.log.Store, func(tx *store.Tx) ([]policy.Policy, error) { return tx.PolicyNames(actor.Reach()) })
+	return usable, cmp.Or(actor.RequireUser(), err)
 }
 
 // Get returns a policy.

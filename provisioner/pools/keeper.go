@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,67 +23,132 @@ type Keeper struct {
 	Wake       func(clusterID string)
 }
 
-const fallbackInterval = time.Minute
+const (
+	fallbackInterval = time.Minute
+	// restFactor keeps a stream of changes from having the keeper take more than a twentieth of a core.
+	restFactor = 20
+)
 
 // Run restocks after each change, until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
-	return k.Store.Changes.Follow(ctx, "restock pools", k.Restock)
+	return k.Store.Changes.Follow(ctx, "restock pools", func(ctx context.Context) (time.Time, error) {
+		wakeAt, planning, err := k.restock(ctx)
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(restFactor*planning, time.Second)):
+		}
+		return wakeAt, err
+	})
 }
 
-// Restock plans every pool in one transaction, so that no claim slips in between, and returns when to look again.
+// Restock brings every pool to what it should hold, and returns when to look again.
 func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
-	wakeAt = time.Now().Add(fallbackInterval)
-	if some, err := store.Get(ctx, k.Store, (*store.Tx).HasPools); !some {
-		return wakeAt, err
-	}
-	var touched []string
-	err = k.Store.Write(ctx, func(tx *store.Tx) error {
-		all, err := tx.Pools()
-		if err != nil {
-			return err
-		}
-		reserved, err := tx.Reserved("")
-		takenMB, owedMB, held := reserved.MemoryMB, 0, heldIdle{}
-		for _, p := range all {
-			owedMB += k.minimumMB(p)
-		}
-		for _, p := range all {
-			owedMB -= k.minimumMB(p)
-			stock, stockErr := tx.Stock(p)
-			quotas, quotasErr := tx.Quotas(p.CreatorID, "")
-			if err := errors.Join(err, stockErr, quotasErr); err != nil {
-				return err
-			}
-			if stock.Pattern == nil && strings.EqualFold(p.Spec.Name, k.Serverless) {
-				stock.Pattern = &compute.Spec{NumWorkers: compute.ServerlessWorkers, RuntimeEngine: compute.CometEngine}
-			}
-			next := plan.Restock(stock, k.Catalog, held.countIn(quotas), k.MemoryMB-takenMB, owedMB, tx.Now)
-			held.add(quotas, next.Held)
-			if takenMB += next.Held.MemoryMB; !next.WakeAt.IsZero() && next.WakeAt.Before(wakeAt) {
-				wakeAt = next.WakeAt
-			}
-			if !reflect.DeepEqual(p, next.Pool) {
-				err = tx.SavePool(next.Pool)
-			}
-			for _, standby := range stock.Standbys {
-				if standby.State.Starting() { // the change may be work that it must yield to
-					touched = append(touched, standby.ID)
-				}
-			}
-			for _, standby := range next.Drop {
-				touched, err = append(touched, standby.ID), errors.Join(err, tx.SaveCluster(standby.Dropped(tx.Now)))
-			}
-			for _, model := range next.Add {
-				id := compute.NewClusterID(tx.Now)
-				touched, err = append(touched, id), errors.Join(err, add(tx, p, id, model))
-			}
-		}
+	wakeAt, _, err = k.restock(ctx)
+	return wakeAt, err
+}
+
+// restock looks first, since most changes leave nothing to do. Otherwise it plans again in the transaction that
+// saves the plan, so that no claim slips in between.
+func (k *Keeper) restock(ctx context.Context) (wakeAt time.Time, planning time.Duration, err error) {
+	var next restocking
+	err = k.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		started := time.Now()
+		next, err = k.plan(tx)
+		planning = time.Since(started)
 		return err
 	})
-	for _, id := range touched {
-		k.Wake(id)
+	if err == nil && len(next.pools)+len(next.clusters) > 0 {
+		err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+			if next, err = k.plan(tx); err != nil {
+				return err
+			}
+			return next.save(tx)
+		})
 	}
-	return wakeAt, err
+	for _, c := range slices.Concat(next.starting, next.clusters) {
+		k.Wake(c.ID)
+	}
+	return next.wakeAt, planning, err
+}
+
+// restocking is the rows that all pools need saved.
+type restocking struct {
+	pools    []compute.Pool
+	clusters []compute.Cluster
+	engines  []compute.Engine
+	starting []compute.Cluster // standbys for which the change may be work that they must yield to
+	wakeAt   time.Time
+}
+
+func (k *Keeper) plan(tx *store.Tx) (r restocking, err error) {
+	r.wakeAt = tx.Now.Add(fallbackInterval)
+	all, err := tx.Pools(nil)
+	if err != nil || len(all) == 0 {
+		return r, err
+	}
+	stocks, err := tx.Stocks(all...)
+	reserved, reservedErr := tx.Reserved("")
+	if err := errors.Join(err, reservedErr); err != nil {
+		return r, err
+	}
+	takenMB, owedMB, held := reserved.MemoryMB, 0, heldIdle{}
+	for _, p := range all {
+		owedMB += k.minimumMB(p)
+	}
+	for _, stock := range stocks {
+		before := stock.Pool
+		owedMB -= k.minimumMB(before)
+		quotas, err := tx.Quotas(stock.CreatorID, "")
+		if err != nil {
+			return r, err
+		}
+		if stock.Pattern == nil && strings.EqualFold(stock.Spec.Name, k.Serverless) {
+			stock.Pattern = &compute.Spec{NumWorkers: compute.ServerlessWorkers, RuntimeEngine: compute.CometEngine}
+		}
+		next := plan.Restock(stock, k.Catalog, held.countIn(quotas), k.MemoryMB-takenMB, owedMB, tx.Now)
+		held.add(quotas, next.Held)
+		takenMB += next.Held.MemoryMB
+		r.add(before, stock.Standbys, next, tx.Now)
+	}
+	return r, nil
+}
+
+func (r *restocking) add(before compute.Pool, standbys []compute.Standby, next plan.Restocking, now time.Time) {
+	if !next.WakeAt.IsZero() && next.WakeAt.Before(r.wakeAt) {
+		r.wakeAt = next.WakeAt
+	}
+	if !reflect.DeepEqual(before, next.Pool) {
+		r.pools = append(r.pools, next.Pool)
+	}
+	for _, standby := range standbys {
+		if standby.State.Starting() {
+			r.starting = append(r.starting, standby.Cluster)
+		}
+	}
+	for _, standby := range next.Drop {
+		r.clusters = append(r.clusters, standby.Dropped(now))
+	}
+	for _, model := range next.Add {
+		engine := compute.NewEngine(compute.NewClusterID(now), model.Blueprint, now)
+		engine.Scripts = model.Scripts
+		r.engines, r.clusters = append(r.engines, engine), append(r.clusters, compute.Cluster{
+			ID: engine.ClusterID, Spec: model.Spec, Source: compute.FromPool, CreatorID: before.CreatorID, State: compute.Pending, EngineID: engine.ID,
+			Footprint: model.Footprint, CreatedAt: now, StartedAt: now,
+		})
+	}
+}
+
+func (r restocking) save(tx *store.Tx) (err error) {
+	for _, p := range r.pools {
+		err = errors.Join(err, tx.SavePool(p))
+	}
+	for _, c := range r.clusters {
+		err = errors.Join(err, tx.SaveCluster(c))
+	}
+	for _, e := range r.engines {
+		err = errors.Join(err, tx.SaveEngine(e))
+	}
+	return err
 }
 
 // heldIdle is what the pools that are planned already hold, by a quota's holder. A pool counts as its creator's.
@@ -106,13 +172,4 @@ func (h heldIdle) countIn(quotas compute.Quotas) compute.Quotas {
 func (k *Keeper) minimumMB(p compute.Pool) int {
 	size, _ := k.Catalog.NodeType(p.Spec.NodeTypeID)
 	return int(p.Spec.MinIdle) * size.MemoryMB
-}
-
-func add(tx *store.Tx, p compute.Pool, id string, model compute.Standby) error {
-	engine := compute.NewEngine(id, model.Blueprint, tx.Now)
-	engine.Scripts = model.Scripts
-	return errors.Join(tx.SaveCluster(compute.Cluster{
-		ID: id, Spec: model.Spec, Source: compute.FromPool, CreatorID: p.CreatorID, State: compute.Pending, EngineID: engine.ID,
-		Footprint: model.Footprint, CreatedAt: tx.Now, StartedAt: tx.Now,
-	}), tx.SaveEngine(engine))
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"stoker/internal/access"
 	"stoker/internal/compute"
@@ -41,10 +40,10 @@ func (s *Service) revise(tx *store.Tx, p *compute.Pool, d Draft, act *audit.Act)
 	if p.Version > 0 && !s.Catalog.SameType(d.Spec.NodeTypeID, p.Spec.NodeTypeID) {
 		problems.Add("node_type_id", "a pool keeps its node type, %s; clone it to get another", p.Spec.NodeTypeID)
 	}
-	all, err := tx.Pools()
-	if slices.ContainsFunc(all, func(other compute.Pool) bool {
-		return other.ID != p.ID && strings.EqualFold(other.Spec.Name, d.Spec.Name)
-	}) {
+	other, err := tx.PoolNamed(d.Spec.Name)
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	} else if err == nil && other.ID != p.ID {
 		problems.Add("instance_pool_name", "a pool named %s already exists", d.Spec.Name)
 	}
 	used, usedErr := tx.ReservedNodes(p.ID, "")
@@ -81,15 +80,13 @@ func (s *Service) Create(ctx context.Context, actor access.Actor, draft Draft) (
 
 // List returns the pools that the actor may use.
 func (s *Service) List(ctx context.Context, actor access.Actor) ([]compute.Stock, error) {
-	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) (usable []compute.Stock, err error) {
-		all, err := tx.Pools()
-		for _, p := range all {
-			if actor.Can(access.UsePool, p) {
-				stock, stockErr := stockFor(tx, actor, p)
-				usable, err = append(usable, stock), errors.Join(err, stockErr)
-			}
+	return store.Get(ctx, s.Log.Store, func(tx *store.Tx) ([]compute.Stock, error) {
+		usable, err := tx.Pools(actor.Reach())
+		for i, p := range usable {
+			usable[i] = shownTo(actor, p)
 		}
-		return usable, cmp.Or(actor.RequireUser(), err)
+		stocks, stockErr := tx.Stocks(usable...)
+		return stocks, cmp.Or(actor.RequireUser(), err, stockErr)
 	})
 }
 
@@ -100,16 +97,16 @@ func (s *Service) Get(ctx context.Context, actor access.Actor, id string) (compu
 		if err != nil {
 			return compute.Stock{}, err
 		}
-		return stockFor(tx, actor, p)
+		return tx.Stock(shownTo(actor, p))
 	})
 }
 
-// stockFor keeps a failed standby's output from all but admins, since it may quote another user's settings.
-func stockFor(tx *store.Tx, actor access.Actor, p compute.Pool) (compute.Stock, error) {
+// shownTo keeps a failed standby's output from all but admins, since it may quote another user's settings.
+func shownTo(actor access.Actor, p compute.Pool) compute.Pool {
 	if p.Failure != nil && !actor.Admin() {
-		p.Failure.Output = ""
+		p.Failure = &compute.Termination{Code: p.Failure.Code, Message: p.Failure.Message}
 	}
-	return tx.Stock(p)
+	return p
 }
 
 func (s *Service) modify(ctx context.Context, actor access.Actor, action access.Action, verb, id string, apply func(*store.Tx, *compute.Pool, *audit.Act) error) error {

@@ -48,6 +48,7 @@ type Reconciler struct {
 
 	queue       queue
 	seenRunning sync.Map // when each node last was
+	turns       turns
 }
 
 // Pass brings one cluster as far as it can go now, and returns when to look again.
@@ -76,10 +77,11 @@ func (r *Reconciler) Pass(ctx context.Context, clusterID string) (wakeAt time.Ti
 
 // decide plans and saves in one transaction, so that no use case can slip in between.
 func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors map[string]error) (next plan.Plan, err error) {
-	instances, err := r.Provider.List(ctx)
+	instances, done, err := r.turns.take(ctx, r.Provider)
 	if err != nil {
 		return next, fmt.Errorf("list nodes: %w", err)
 	}
+	defer done()
 	var before plan.Snapshot
 	err = r.Store.Write(ctx, func(tx *store.Tx) error {
 		if before, err = r.snapshot(tx, clusterID); err != nil {

@@ -4,6 +4,7 @@ import { showTimes } from "./format.js";
 
 const SILENCE_MS = 12000; // the server speaks at least every few seconds
 const SIGNED_OUT_OR_GONE = 4000;
+const TOO_MANY_PAGES = 4001;
 
 // What the user did to the page, which the server knows nothing of.
 const usersOwn = new Set(["open", "checked", "style"]);
@@ -29,6 +30,12 @@ function setStale(stale) {
   document.getElementById("stale").hidden = !stale;
 }
 
+function setCrowded(reason) {
+  const notice = document.getElementById("crowded");
+  notice.hidden = !reason;
+  notice.querySelector("p span").textContent = reason;
+}
+
 function expectWithin(ms) {
   clearTimeout(watchdog);
   watchdog = setTimeout(() => {
@@ -51,10 +58,18 @@ export function connect() {
   socket.onmessage = ({ data }) => {
     retryMs = 250;
     setStale(false);
+    setCrowded("");
     expectWithin(SILENCE_MS);
     const { html, ...feeds } = JSON.parse(data);
     if (html) morph(html);
     for (const [name, detail] of Object.entries(feeds)) document.dispatchEvent(new CustomEvent(`live:${name}`, { detail }));
   };
-  socket.onclose = ({ code }) => (code === SIGNED_OUT_OR_GONE ? location.reload() : expectWithin(retryMs));
+  socket.onclose = ({ code, reason }) => {
+    if (code === SIGNED_OUT_OR_GONE) return location.reload();
+    if (code !== TOO_MANY_PAGES) return expectWithin(retryMs);
+    setStale(false);
+    setCrowded(reason);
+    clearTimeout(watchdog);
+    watchdog = setTimeout(connect, SILENCE_MS);
+  };
 }

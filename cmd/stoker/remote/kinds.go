@@ -69,7 +69,7 @@ func (k kind) find(c client, name string) (string, error) {
 	if byID, err := k.get(c, name); err == nil && byID.text(k.idField) == name {
 		return name, nil
 	}
-	found, err := k.all(c, url.Values{"filter_by.search": {name}, "filter_by.include_older": {"true"}})
+	found, err := k.all(c, url.Values{"filter_by.name": {name}, "filter_by.include_older": {"true"}, "name_or_key": {name}})
 	hasKey := func(r record) bool {
 		return path.Base(r.text("settings.deployment.metadata_file_path")) == name && name != "."
 	}
