@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kube, runtimes, screenshots, terraform]
+  build-tags: [kube, runtimes, scale, screenshots, terraform]
 
 linters:
   default: standard

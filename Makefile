@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build dist test test-kube test-terraform test-runtimes lint bench generate js-libraries lock fixture screenshots e2e-setup
+.PHONY: run build dist test test-kube test-terraform test-runtimes lint bench bench-scale generate js-libraries lock fixture screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -40,8 +40,11 @@ test-runtimes: e2e-setup ## Try Spark 4.0 and the ML runtime, which take 10 GB
 	bin/stoker runtime install auto:latest-lts-ml
 	go test ./e2e -tags runtimes -run 'TestOlderKey|TestMLRuntime' -count 1 -timeout 30m -v
 
-bench: e2e-setup ## Time Stoker against stock Spark
-	go test -p 1 ./e2e ./provisioner/cost -run '^$$' -bench . -benchtime 1x -timeout 90m -v
+bench: e2e-setup ## Time Stoker against stock Spark, and then at scale
+	go test -p 1 -tags scale ./e2e ./provisioner/cost ./handlers -run '^$$' -bench . -benchtime 1x -timeout 90m -v
+
+bench-scale: ## Time every page, call and command at 100, 1,000 and 10,000 simulated clusters
+	go test -tags scale ./handlers -run '^$$' -bench Scale -benchtime 1x -timeout 30m -v
 
 fixture: ## Keep a data directory of the present format, which later releases must open
 	go test ./provisioner/backup -run TestEveryKeptFormatOpens -count 1 -write-fixture
