@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"stoker/internal/compute"
 	"stoker/provisioner/backup"
+	"stoker/provisioner/durable"
 	"stoker/provisioner/node/local"
 )
 
@@ -28,13 +28,16 @@ func backupCommand() *cobra.Command {
 		defer stop()
 		warn := func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", text) }
 		write := func(out io.Writer) error { return backup.Write(ctx, out, c.DataDir, warn) }
-		switch target, _ := filepath.Abs(args[0]); {
+		target, _ := filepath.Abs(args[0])
+		switch present, missing := os.Lstat(target); {
 		case args[0] == "-":
 			err = write(cmd.OutOrStdout())
 		case strings.HasPrefix(target, c.DataDir+"/"):
 			err = fmt.Errorf("%s lies in the data directory; keep a backup elsewhere", args[0])
+		case missing == nil && !present.Mode().IsRegular():
+			err = fmt.Errorf("%s exists, and is not a file; name a file, or - for standard output", args[0])
 		default:
-			err = writeWhole(target, write)
+			err = durable.Write(target, write)
 		}
 		if err != nil {
 			return err
@@ -42,25 +45,6 @@ func backupCommand() *cobra.Command {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Backed up", c.DataDir)
 		return nil
 	})
-}
-
-// writeWhole makes a private file that has its name only once it is whole and on the disk.
-func writeWhole(path string, write func(io.Writer) error) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s exists, and is not a file; name a file, or - for standard output", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	return backup.SyncFolder(filepath.Dir(path))
 }
 
 func restoreCommand() *cobra.Command {

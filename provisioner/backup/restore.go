@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"stoker/provisioner/durable"
 	"stoker/store"
 )
 
@@ -99,17 +100,8 @@ func moveUp(stage string) error {
 	for _, entry := range entries {
 		err = errors.Join(err, os.Rename(filepath.Join(stage, entry.Name()), filepath.Join(dataDir, entry.Name())))
 	}
-	if err := errors.Join(err, SyncFolder(dataDir)); err != nil {
+	if err := errors.Join(err, durable.SyncFolder(dataDir)); err != nil {
 		return err
 	}
 	return os.Remove(stage)
-}
-
-// SyncFolder has a folder's new names outlast a power cut.
-func SyncFolder(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"stoker/provisioner/durable"
 )
 
 // Store is the folder of all contents.
@@ -37,11 +39,7 @@ func (s Store) Put(content io.Reader) (digest string, size int64, err error) {
 	if err := os.Rename(file.Name(), filepath.Join(s.Dir, digest)); err != nil {
 		return "", 0, err
 	}
-	dir, err := os.Open(s.Dir)
-	if err != nil {
-		return "", 0, err
-	}
-	return digest, size, errors.Join(dir.Sync(), dir.Close())
+	return digest, size, durable.SyncFolder(s.Dir)
 }
 
 // Open returns a content.

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"stoker/internal/compute"
-	"stoker/provisioner/keyfile"
+	"stoker/provisioner/durable"
 	"stoker/store"
 )
 
@@ -55,7 +55,7 @@ func createKey(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
 	_, _ = rand.Read(key) // it never fails
 	text := []byte(hex.EncodeToString(key) + "\n")
-	return text, keyfile.Write(path, text)
+	return text, durable.WriteBytes(path, text)
 }
 
 // A value is bound to its place, so that a row copied to another scope does not open.

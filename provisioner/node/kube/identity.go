@@ -11,7 +11,7 @@ import (
 	"math/big"
 	"os"
 
-	"stoker/provisioner/keyfile"
+	"stoker/provisioner/durable"
 )
 
 // loadIdentity returns the certificate by which agents know this installation. Its key is made once, and kept in a file.
@@ -20,7 +20,7 @@ func loadIdentity(path string) (identity tls.Certificate, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		seed = make([]byte, ed25519.SeedSize)
 		_, _ = rand.Read(seed)
-		err = keyfile.Write(path, seed)
+		err = durable.WriteBytes(path, seed)
 	}
 	if err != nil {
 		return identity, err
