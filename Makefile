@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build dist test test-kube test-terraform test-runtimes lint bench bench-scale generate js-libraries lock fixture screenshots e2e-setup
+.PHONY: run build dist test test-race fuzz test-kube test-terraform test-runtimes lint bench bench-scale generate js-libraries lock fixture screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -28,6 +28,15 @@ dist: ## Write a release archive for each platform to dist/
 test: e2e-setup ## Run every test. Real Spark comes last, with the cores to itself
 	go test $$(go list ./... | grep -v /e2e)
 	go test -timeout 30m ./e2e
+
+test-race: ## Run the tests that need no Spark under the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -timeout 60m $$(go list ./... | grep -v /e2e)
+
+FUZZ_TIME := 5s
+fuzz: ## Fuzz each parser for FUZZ_TIME, starting from its seeds
+	@set -e; grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' cmd handlers internal provisioner web | while IFS=': ' read -r file _ name; do \
+		echo $$name; go test ./$${file%/*} -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 5s; \
+	done
 
 test-kube: e2e-setup ## Try the chart and real Spark in pods, in a new namespace of KUBECONFIG's cluster
 	go test ./e2e -tags kube -run Kubernetes -count 1 -timeout 20m -v

@@ -205,6 +205,9 @@ func (f *fixture) request(who persona, method, path, body string) answer {
 	if strings.HasPrefix(path, "/api/") || path == "/metrics" {
 		header = http.Header{"Authorization": {"Bearer " + token}}
 	}
+	if strings.IndexAny(body, `{"`) == 0 { // as the notebook page sends it
+		header.Set("Content-Type", "text/plain")
+	}
 	if name, uploads := strings.CutPrefix(body, "@"); uploads {
 		header.Set("Content-Type", "multipart/form-data; boundary=b")
 		body = "--b\r\nContent-Disposition: form-data; name=files; filename=" + name + "\r\n\r\ntext\r\n--b--"

@@ -38,7 +38,7 @@ type Handler struct {
 
 // New returns the handler of the server's port.
 func New(service *provisioner.Service, options Options) *Handler {
-	gate := auth.Gate{Identity: service.Identity, Audit: service.Audit, PublicURL: options.PublicURL}
+	gate := auth.NewGate(service.Identity, service.Audit, options.PublicURL)
 	h := &Handler{
 		Router:  echo.New(),
 		connect: gateway.NewConnect(gate, service.Clusters, options.Dialer),
@@ -61,13 +61,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.connect.ServeHTTP(w, r)
 		return
 	}
-	reply.LimitBody(w, r)
 	if h.sparkUI.Handles(r) {
-		h.sparkUI.ServeHTTP(w, r)
+		reply.WithinLimits(w, r, h.sparkUI)
 		return
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	h.Router.ServeHTTP(w, r)
+	reply.WithinLimits(w, r, h.Router)
 }
 
 // readiness needs no sign-in, so it does not say why an installation failed.

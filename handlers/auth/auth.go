@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+	"golang.org/x/time/rate"
 
 	"stoker/internal/access"
 	"stoker/internal/fault"
@@ -22,6 +23,30 @@ type Gate struct {
 	Audit    *audit.Log
 	// PublicURL is where people open the console.
 	PublicURL *url.URL
+
+	failures *rate.Limiter
+}
+
+// failuresPerMinute is how many sign-ins may fail, from all addresses together: behind a proxy there is only one.
+const failuresPerMinute = 60
+
+// NewGate returns a gate.
+func NewGate(people *identity.Service, log *audit.Log, publicURL *url.URL) Gate {
+	return Gate{Identity: people, Audit: log, PublicURL: publicURL, failures: rate.NewLimiter(rate.Every(time.Minute/failuresPerMinute), failuresPerMinute)}
+}
+
+var errTooManyFailures = fault.New(fault.OverLimit, "Over %d sign-ins have failed within a minute.", failuresPerMinute)
+
+// FailedSignIn logs a stranger's failure, and returns what to tell them. Past the limit they are logged as one, so that
+// nobody can fill the disk. A sign-in that is valid is never held back: no secret is short enough to guess.
+func (g Gate) FailedSignIn(r *http.Request, cause error) error {
+	act := audit.Act{Action: "session.sign-in"}
+	if g.failures.Allow() {
+		g.Audit.Refused(r.Context(), act, cause)
+		return cause
+	}
+	g.Audit.Refused(r.Context(), act, errTooManyFailures)
+	return fault.New(fault.OverLimit, "%v %s", errTooManyFailures, fault.From(cause).Message)
 }
 
 // Secure reports whether browsers reach the server by HTTPS.

@@ -43,7 +43,7 @@ func Register(e *echo.Echo, options Options) {
 	e.GET("/login/provider", h.goToProvider)
 	e.GET(auth.CallbackPath, h.returnFromProvider)
 
-	g := e.Group("", h.Gate.RequireSession)
+	g := e.Group("", h.Gate.RequireSession, reply.ReadForm)
 	g.GET("/", func(c echo.Context) error { return c.Redirect(http.StatusSeeOther, "/clusters") })
 	g.POST("/logout", h.signOut)
 	g.GET("/tokens", h.ownTokens)

@@ -8,8 +8,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"stoker/handlers/reply"
+	"stoker/internal/access"
 	"stoker/internal/fault"
-	"stoker/provisioner/audit"
 	"stoker/web"
 )
 
@@ -25,7 +25,9 @@ func (h console) signIn(c echo.Context) error {
 	var err error
 	if code := c.QueryParam("code"); code != "" {
 		var session string
-		if session, err = h.Identity.SignIn(c.Request().Context(), code); err == nil {
+		if _, err = h.Identity.Authenticate(c.Request().Context(), access.SignInLink, code); err != nil { // which waits for no writer
+			err = h.Gate.FailedSignIn(c.Request(), err)
+		} else if session, err = h.Identity.SignIn(c.Request().Context(), code); err == nil {
 			return h.enter(c, session, "")
 		}
 	}
@@ -46,7 +48,9 @@ func (h console) showSignIn(c echo.Context, failure error) error {
 	if failure != nil {
 		var refusal *fault.Error
 		refusal, status = reply.Refusal(c.Request(), failure)
-		problem = refusal.Message
+		if problem = refusal.Message; refusal.Code == fault.OverLimit {
+			status = http.StatusTooManyRequests
+		}
 	}
 	if h.Provider != nil {
 		provider = signInPath("/login/provider", c.QueryParam("next"))
@@ -71,8 +75,7 @@ func (h console) returnFromProvider(c echo.Context) error {
 	}
 	claims, next, err := h.Provider.Finish(c.Response(), c.Request())
 	if err != nil {
-		h.Audit.Refused(c.Request().Context(), audit.Act{Action: "session.sign-in"}, err)
-		return h.showSignIn(c, err)
+		return h.showSignIn(c, h.Gate.FailedSignIn(c.Request(), err))
 	}
 	session, err := h.Identity.SignInWith(c.Request().Context(), claims)
 	if err != nil {

@@ -30,12 +30,15 @@ func IsMultipart(r *http.Request) bool {
 	return strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/form-data")
 }
 
-// LimitBody makes reading fail past the request's limit, and at once if it has announced more.
-func LimitBody(w http.ResponseWriter, r *http.Request) {
-	limit := bodyLimit(r)
-	if r.Body = http.MaxBytesReader(w, r.Body, limit); r.ContentLength > limit {
+// WithinLimits serves a request whose body cannot be read past its limit, nor at all if it has announced more. It gives
+// up on a client that has stopped sending or reading.
+func WithinLimits(w http.ResponseWriter, r *http.Request, handler http.Handler) {
+	limit, body := bodyLimit(r), paceBody(w, r)
+	defer body.release()
+	if r.Body = http.MaxBytesReader(w, body, limit); r.ContentLength > limit {
 		r.Body = oversized{r.Body, limit}
 	}
+	handler.ServeHTTP(pacedWriter{w}, r)
 }
 
 type oversized struct {
@@ -45,15 +48,31 @@ type oversized struct {
 
 func (o oversized) Read([]byte) (int, error) { return 0, &http.MaxBytesError{Limit: o.limit} }
 
+// unreadable blames the client for a body that could not be read, unless a limit has already said why.
+func unreadable(what string, err error) error {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || errors.Is(err, errTooSlow) {
+		return err
+	}
+	return fault.New(fault.Invalid, "The %s could not be read: %v.", what, err)
+}
+
+// ReadForm reads a posted form before its handler does, which would take one that is too large for an empty one.
+func ReadForm(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if r := c.Request(); r.Method == http.MethodPost {
+			if err := r.ParseForm(); err != nil {
+				return unreadable("form", err)
+			}
+		}
+		return next(c)
+	}
+}
+
 // Files returns the files of a multipart form, whose other values can then be read. The large ones wait on disk until done.
 func Files(c echo.Context, field string) (files []*multipart.FileHeader, done func(), err error) {
 	const inMemory = 4 << 20
-	err = c.Request().ParseMultipartForm(inMemory)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
-		err = fault.New(fault.Invalid, "The upload could not be read: %v.", err)
-	}
-	if err != nil {
-		return nil, func() {}, err
+	if err := c.Request().ParseMultipartForm(inMemory); err != nil {
+		return nil, func() {}, unreadable("upload", err)
 	}
 	form := c.Request().MultipartForm
 	return form.File[field], func() { _ = form.RemoveAll() }, nil

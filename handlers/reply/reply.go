@@ -38,6 +38,9 @@ func Refusal(r *http.Request, err error) (*fault.Error, int) {
 	if over, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return &fault.Error{Code: fault.Invalid, Message: fmt.Sprintf("The request is over the limit of %d MiB.", min(over.Limit, compute.MaxFileBytes)>>20)}, http.StatusRequestEntityTooLarge
 	}
+	if errors.Is(err, errTooSlow) {
+		return fault.From(err), http.StatusRequestTimeout
+	}
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		return &fault.Error{Code: fault.NotFound, Message: "There is nothing at this address."}, routing.Code
 	}

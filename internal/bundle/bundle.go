@@ -3,6 +3,7 @@ package bundle
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -70,9 +71,9 @@ func (b *Bundle) Add(file string, text []byte) error {
 			problems.Add(name, "Stoker does not apply this to a whole bundle; set it in each job, and build wheels beforehand")
 		}
 	}
-	jobs := at(document, "resources", "jobs")
+	jobs, earlier := at(document, "resources", "jobs"), b.Jobs
 	for _, key := range names(jobs) {
-		if at(jobs, key) == nil || slices.ContainsFunc(b.Jobs, func(j Job) bool { return j.Key == key }) {
+		if at(jobs, key) == nil || slices.ContainsFunc(earlier, func(j Job) bool { return j.Key == key }) {
 			problems.Add("resources.jobs."+key, "must be a job's settings, under a key of its own")
 		}
 		b.Jobs = append(b.Jobs, Job{Key: key, File: file, settings: at(jobs, key)})
@@ -132,8 +133,9 @@ func (b *Bundle) Resolve(user string, given map[string]string) error {
 		}
 		values["var."+name] = value
 	}
+	fill := filler{values: values, problems: &problems, budget: maxExpanded}
 	for i := range b.Jobs {
-		j, fill := &b.Jobs[i], filler{values: values, problems: &problems, budget: 4 * MaxBytes}
+		j := &b.Jobs[i]
 		if j.Key == "" {
 			continue // it is no bundle's, so its text is only text
 		}
@@ -143,6 +145,12 @@ func (b *Bundle) Resolve(user string, given map[string]string) error {
 		}
 		if schedule := at(j.settings, "schedule"); b.development && schedule != nil && schedule["pause_status"] == nil {
 			schedule["pause_status"] = "PAUSED"
+		}
+	}
+	for _, j := range b.Jobs {
+		text, _ := json.Marshal(j.settings)
+		if err := compute.CheckExtent(text); err != nil {
+			return err
 		}
 	}
 	if len(b.Jobs) == 0 {
@@ -177,12 +185,13 @@ func (f *filler) value(value any, depth int) any {
 		return filled
 	case string:
 		lookUp := func(whole string) any {
-			found := f.values[reference.FindStringSubmatch(whole)[1]]
-			if f.budget -= len(fmt.Sprint(found)); found == nil {
+			switch found := f.values[reference.FindStringSubmatch(whole)[1]]; {
+			case found == nil:
 				f.problems.Add(whole, "has no value; give it one, or write the value in its place")
-			} else if depth == deepest || f.budget < 0 {
-				f.problems.Add("variables", "name each other in a circle, or grow too large")
-			} else {
+			case depth == deepest || f.budget < 0:
+				f.problems.Add("variables", "name each other in a circle, or grow by over %d MiB", maxExpanded>>20)
+			default:
+				f.budget -= len(fmt.Sprint(found))
 				return f.value(found, depth+1)
 			}
 			return whole

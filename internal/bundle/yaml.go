@@ -25,11 +25,13 @@ func decode(text []byte) (document object, err error) {
 	if json.Valid(text) { // which may be indented by tabs, as YAML may not
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.UseNumber()
-		err = decoder.Decode(&document)
+		err = cmp.Or(compute.CheckExtent(text), decoder.Decode(&document))
 	} else {
 		document, err = decodeYAML(text)
 	}
-	if err != nil {
+	if fault.Is(err, fault.Invalid) {
+		return nil, err
+	} else if err != nil {
 		return nil, fault.New(fault.Invalid, "It must be a mapping in YAML or JSON: %.300s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	return document, nil
@@ -51,15 +53,19 @@ func Fields(text []byte) (compute.Fields, error) {
 }
 
 func decodeYAML(text []byte) (document object, err error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder, budget := yaml.NewDecoder(bytes.NewReader(text)), maxExpanded
 	for {
 		var root yaml.Node
 		var next object
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return document, nil
-		} else if keepSpelling(&root); err != nil {
+		} else if err != nil {
 			return nil, err
 		}
+		if err := checkExtent(&root, 0, &budget); err != nil {
+			return nil, err
+		}
+		keepSpelling(&root)
 		if err := root.Decode(&next); err != nil {
 			return nil, err
 		}

@@ -88,6 +88,9 @@ func ParseFields(text []byte) (Fields, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return fields, nil
 	}
+	if err := CheckExtent(text); err != nil {
+		return nil, err
+	}
 	err := json.Unmarshal(text, &fields)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))

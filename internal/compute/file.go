@@ -100,8 +100,8 @@ func WorkspacePath(text string) (string, error) {
 		return "", fault.New(fault.Invalid, "The path %.200q cannot hold “..”.", text)
 	}
 	clean := path.Clean(text)
-	if rest, prefixed := strings.CutPrefix(clean+"/", "/Workspace/"); prefixed {
-		return path.Clean("/" + rest), nil
+	for strings.HasPrefix(clean+"/", "/Workspace/") {
+		clean = path.Clean("/" + clean[len("/Workspace"):])
 	}
 	return clean, nil
 }

@@ -1,7 +1,6 @@
 package compute
 
 import (
-	"bytes"
 	"cmp"
 	"net/url"
 	"path"
@@ -54,8 +53,15 @@ func FileLibrary(file string) (library Library, ok bool) {
 	return library, library.File() != ""
 }
 
-// Same reports whether two are spelt alike.
-func (l Library) Same(other Library) bool { return bytes.Equal(encode(l), encode(other)) }
+// Spelling tells it from every other.
+func (l Library) Spelling() string { return string(encode(l)) }
+
+// Same reports whether two are spelt alike. Lists are searched by it, so the names are compared first.
+func (l Library) Same(other Library) bool {
+	_, name := l.Describe()
+	_, otherName := other.Describe()
+	return name == otherName && l.Spelling() == other.Spelling()
+}
 
 // File returns the path of a library that is a file, or "".
 func (l Library) File() string { return cmp.Or(l.Wheel, l.Requirements, l.Jar, l.Egg) }

@@ -75,9 +75,12 @@ func (p Problem) String() string { return p.Field + ": " + p.Message }
 // Problems collects everything wrong with a request, so that the user hears it all at once.
 type Problems []Problem
 
+// maxProblems keeps a request that is wrong throughout from taking long to refuse.
+const maxProblems = 1000
+
 // Add records a problem. A field keeps its first one, since later ones tend to follow from it.
 func (ps *Problems) Add(field, format string, args ...any) {
-	if !ps.Has(field) {
+	if len(*ps) < maxProblems && !ps.Has(field) {
 		*ps = append(*ps, Problem{Field: field, Message: fmt.Sprintf(format, args...)})
 	}
 }

@@ -31,6 +31,10 @@ var (
 )
 
 func parseQuartz(text string) (q quartz, err error) {
+	const longest = 2000
+	if len(text) > longest {
+		return q, fmt.Errorf("it has at most %d characters", longest)
+	}
 	fields := strings.Fields(strings.ToUpper(text))
 	if len(fields) != 6 && len(fields) != 7 {
 		return q, errors.New("it has 6 or 7 fields")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"stoker/internal/compute"
+	"stoker/internal/fault"
 )
 
 // State is where a run or an attempt stands, by Databricks' names.
@@ -186,8 +187,10 @@ func (r *Run) Cost(a Attempt, now time.Time) (dbus, price float64) {
 
 var reference = regexp.MustCompile(`\{\{\s*([\w.-]+)\s*\}\}`)
 
+const maxFilledIn = 1 << 20
+
 // Program returns what an attempt runs, with Databricks' {{references}} filled in. One that is unknown stays as it is.
-func (r *Run) Program(a Attempt) compute.Program {
+func (r *Run) Program(a Attempt) (compute.Program, error) {
 	id := func(n int64) string { return strconv.FormatInt(n, 10) }
 	start := r.CreatedAt.UTC()
 	values := compute.Settings{
@@ -203,9 +206,11 @@ func (r *Run) Program(a Attempt) compute.Program {
 	} {
 		values["job.start_time."+name], values["job.trigger.time."+name] = fmt.Sprint(value), fmt.Sprint(value)
 	}
+	budget := maxFilledIn
 	fill := func(text string) string {
 		return reference.ReplaceAllStringFunc(text, func(whole string) string {
-			if value, known := values[reference.FindStringSubmatch(whole)[1]]; known {
+			if value, known := values[reference.FindStringSubmatch(whole)[1]]; known && budget >= 0 {
+				budget -= len(value)
 				return value
 			}
 			return whole
@@ -225,5 +230,8 @@ func (r *Run) Program(a Attempt) compute.Program {
 	for name, value := range p.Parameters {
 		p.Parameters[name] = fill(value)
 	}
-	return p
+	if budget < 0 {
+		return p, fault.New(fault.Invalid, "Its {{references}} stand for over %d MiB.", maxFilledIn>>20)
+	}
+	return p, nil
 }

@@ -151,10 +151,14 @@ func (s Settings) Compute(t Task) (spec compute.Fields, libraries []compute.Libr
 	if i := slices.IndexFunc(s.JobClusters, func(c Cluster) bool { return c.Key == t.JobClusterKey }); i >= 0 {
 		spec = s.JobClusters[i].Spec
 	}
+	seen := map[string]bool{}
 	for _, other := range s.Tasks {
+		if other.ClusterKey() != t.ClusterKey() {
+			continue
+		}
 		for _, library := range s.Libraries(other) {
-			if other.ClusterKey() == t.ClusterKey() && !slices.ContainsFunc(libraries, library.Same) {
-				libraries = append(libraries, library)
+			if spelling := library.Spelling(); !seen[spelling] {
+				libraries, seen[spelling] = append(libraries, library), true
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 const (
 	maxTasks          = 100
+	maxParameters     = 1000
 	maxConcurrentRuns = 1000
 )
 
@@ -50,6 +51,10 @@ func (s Settings) Validate() fault.Problems {
 	}
 	if !slices.Contains([]string{"", "STANDARD", "PERFORMANCE_OPTIMIZED"}, s.PerformanceTarget) {
 		problems.Add("performance_target", "must be STANDARD or PERFORMANCE_OPTIMIZED")
+	}
+	if len(s.JobClusters) > maxTasks || len(s.Parameters) > maxParameters {
+		problems.Add("job", "has at most %d job_clusters and %d parameters", maxTasks, maxParameters)
+		return problems
 	}
 	for i, c := range s.JobClusters {
 		if !taskKey.MatchString(c.Key) || c.Spec == nil || slices.ContainsFunc(s.JobClusters[:i], func(earlier Cluster) bool { return earlier.Key == c.Key }) {
@@ -92,7 +97,9 @@ func (s Settings) validateTask(t Task, problems *fault.Problems) {
 		problems.Add(field+"."+kinds[0], "must say what to run")
 	}
 	trial := Run{Settings: s, Parameters: s.Defaults()}
-	if unknown := databricksReference.FindString(fmt.Sprint(trial.Program(Attempt{Task: t.Key}))); unknown != "" {
+	if filled, err := trial.Program(Attempt{Task: t.Key}); err != nil {
+		problems.Add(field+".parameters", "%v", err)
+	} else if unknown := databricksReference.FindString(fmt.Sprint(filled)); unknown != "" {
 		problems.Add(field+".parameters", "Stoker has no value for %.100s", unknown)
 	}
 	for _, key := range t.Needs() {

@@ -114,19 +114,24 @@ func (d Definition) Check(s Subject) (violations fault.Problems) {
 	if _, ruled := d["use_ml_runtime"]; !ruled && s.Spec.UseMLRuntime.On() { // it chooses another runtime than the key names
 		attributes["spark_version"] = attribute{text: s.Catalog.RuntimeOf(s.Spec).Key}
 	}
+	// Add would stop at its limit, and callers look for one violation among all.
+	broken := func(path, message string) {
+		violations = append(violations, fault.Problem{Field: path, Message: message})
+	}
 	for _, path := range slices.Sorted(maps.Keys(attributes)) {
 		if rule, ruled := d.ruleFor(path); ruled && !allows(s.Catalog, path, rule, attributes[path]) {
-			violations.Add(path, "must %s, but is %s", rule.Demand(), shown(path, attributes[path].text))
+			broken(path, fmt.Sprintf("must %.2000s, but is %s", rule.Demand(), shown(path, attributes[path].text)))
 		}
 	}
 	for _, path := range d.Paths() {
 		_, present := attributes[path]
 		if rule := d[path]; !present && rule.required(path) {
-			violations.Add(path, "is missing, and must %s", rule.Demand())
+			broken(path, "is missing, and must "+rule.Demand())
 		}
 	}
-	d.checkSize(s.Spec, &violations)
-	return violations
+	var ofSize fault.Problems
+	d.checkSize(s.Spec, &ofSize)
+	return append(violations, slices.DeleteFunc(ofSize, func(p fault.Problem) bool { return violations.Has(p.Field) })...)
 }
 
 func shown(path, text string) string {
@@ -154,12 +159,16 @@ func (d Definition) ruleFor(path string) (Rule, bool) {
 	if rule, own := d[path]; own {
 		return rule, matchesAField(path, rule)
 	}
-	for _, wider := range slices.Backward(d.Paths()) {
-		if covers(wider, path) && matchesAField(wider, d[wider]) {
-			return d[wider], true
+	last, ruled := "", false
+	for wider, rule := range d {
+		if wider >= last && covers(wider, path) && matchesAField(wider, rule) {
+			last, ruled = wider, true
 		}
 	}
-	return Rule{}, false
+	if !ruled {
+		return Rule{}, false
+	}
+	return d[last], true
 }
 
 // Accepts reports whether the rule for a path, if there is one, accepts a value. The form asks this of

@@ -197,6 +197,9 @@ func (c *change) detach(library compute.Library) {
 // UninstallLibraries detaches libraries. Running work may need one, so it stays on the nodes until a restart.
 func (s *Service) UninstallLibraries(ctx context.Context, actor access.Actor, id string, libraries []compute.Library) error {
 	return s.modify(ctx, actor, access.Edit, "uninstall-libraries", id, func(c *change) error {
+		if err := compute.ValidateLibraries(libraries).Err(); err != nil {
+			return err
+		}
 		p, err := currentPolicy(c.tx, c.cluster)
 		software := &c.cluster.Software
 		for _, library := range libraries {
@@ -216,7 +219,7 @@ func (s *Service) UninstallLibraries(ctx context.Context, actor access.Actor, id
 			}
 		}
 		c.remark = names(libraries)
-		return cmp.Or(err, compute.ValidateLibraries(libraries).Err())
+		return err
 	})
 }
 

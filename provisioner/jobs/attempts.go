@@ -45,7 +45,11 @@ func (s *step) start(run *job.Run, a *job.Attempt) error {
 }
 
 func (s *step) place(tasks clusters.Tasks, run *job.Run, a *job.Attempt) error {
-	task, program := run.Settings.Task(a.Task), run.Program(*a)
+	task := run.Settings.Task(a.Task)
+	program, err := run.Program(*a)
+	if err != nil {
+		return err
+	}
 	cluster, engineID, err := tasks.Seat(a.ClusterID, run.Settings.Libraries(task))
 	if err != nil {
 		return err
