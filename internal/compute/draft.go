@@ -92,12 +92,21 @@ func ParseFields(text []byte) (Fields, error) {
 		return nil, err
 	}
 	err := json.Unmarshal(text, &fields)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
-		return nil, fault.New(fault.Invalid, "The JSON is malformed on line %d: %v.", line, syntax)
+	if malformed := Malformed(text, err); malformed != nil {
+		return nil, malformed
 	}
 	if err != nil || fields == nil {
 		return nil, fault.New(fault.Invalid, "The JSON must be an object, in { }.")
 	}
 	return fields, nil
+}
+
+// Malformed says where a text stops being JSON, if that is why it could not be decoded.
+func Malformed(text []byte, decoding error) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](decoding)
+	if !ok {
+		return nil
+	}
+	line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
+	return fault.New(fault.Invalid, "The JSON is malformed on line %d: %v.", line, syntax)
 }

@@ -85,7 +85,11 @@ func (s Script) NodePath() string { return path.Clean(strings.TrimPrefix(s.Name,
 // ScriptText returns a script as a shell can read it, whichever editor saved it.
 func ScriptText(saved []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), saved) // it replaces what it cannot decode
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	lineEnd := "\r\n"
+	if !bytes.Contains(text, []byte("\n")) { // or all of it would be its first line's comment
+		lineEnd = "\r"
+	}
+	return bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))
 }
 
 // GlobalScript runs on every node, before a cluster's own.

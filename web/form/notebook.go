@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"stoker/internal/compute"
 	"stoker/internal/fault"
 )
 
@@ -32,7 +33,11 @@ func ReadNotebook(content io.Reader) (json.RawMessage, error) {
 			Outputs []struct{} `json:"outputs"`
 		} `json:"cells"`
 	}
-	if err := json.Unmarshal(text, &notebook); err != nil || notebook.Cells == nil {
+	err = json.Unmarshal(text, &notebook)
+	if malformed := compute.Malformed(text, err); malformed != nil {
+		return nil, fault.New(fault.Invalid, "This notebook cannot be opened. %v Download it to mend that.", malformed)
+	}
+	if err != nil || notebook.Cells == nil {
 		return nil, fault.New(fault.Invalid, "This is not a Jupyter notebook of format 4: it must be JSON, with a list of cells. Download it to see what it is.")
 	}
 	return text, nil

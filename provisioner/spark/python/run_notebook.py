@@ -18,8 +18,8 @@ COMMENT = r"(?:#|--|//)"
 def cells(text: str, language: str) -> list[str]:
     """Returns the code of a Jupyter notebook, or with a language of one in Databricks' source format."""
     if language:
-        text = re.sub(rf"(?m)^{COMMENT} (Databricks notebook source|DBTITLE .*)\n", "", text)
-        parts = re.split(rf"(?m)^{COMMENT} COMMAND -+ *$", text)
+        text = re.sub(rf"(?m)^{COMMENT} (Databricks notebook source|DBTITLE ).*\n", "", text)
+        parts = re.split(rf"(?m)^{COMMENT} COMMAND -+[ \t]*$", text)
         codes = [re.sub(rf"(?m)^{COMMENT} MAGIC ?", "", part).strip("\n") for part in parts]
     else:
         document = json.loads(text)
