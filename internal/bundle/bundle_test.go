@@ -69,10 +69,11 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		"resources: {pipelines: {p: {}}, jobs: {j: {name: j}}}":                  "resources.pipelines",
 		"targets: {dev: {resources: {jobs: {}}}}":                                "targets.dev.resources",
 		"variables: {a: '${var.a}'}\nresources: {jobs: {j: {name: '${var.a}'}}}": "in a circle",
-		"name: a\nname: b":      `"name" is already defined`,
-		"name: a\n---\nname: b": "several documents",
-		"name: a\n\ttasks: []":  "line 2",
-		"":                      "has no job",
+		"{\"name\": \"caf\xe9\"}":                                                "saved as UTF-8",
+		"name: a\nname: b":                                                       `"name" is already defined`,
+		"name: a\n---\nname: b":                                                  "several documents",
+		"name: a\n\ttasks: []":                                                   "line 2",
+		"":                                                                       "has no job",
 	} {
 		_, err := read(text, nil)
 		require.ErrorContains(t, err, words)

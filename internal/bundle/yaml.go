@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -23,6 +24,9 @@ type object = map[string]any
 func decode(text []byte) (document object, err error) {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	if json.Valid(text) { // which may be indented by tabs, as YAML may not
+		if !utf8.Valid(text) {
+			return nil, compute.ErrNotUTF8
+		}
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		decoder.UseNumber()
 		err = cmp.Or(compute.CheckExtent(text), decoder.Decode(&document))

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"stoker/internal/fault"
 )
@@ -81,12 +82,18 @@ func Explain(err error) string {
 	return strings.TrimSpace(fmt.Sprintf("%s must be %s, not a JSON %s", mismatch.Field, want, mismatch.Value))
 }
 
+// ErrNotUTF8 refuses JSON in another encoding.
+var ErrNotUTF8 = fault.New(fault.Invalid, "The JSON must be saved as UTF-8.")
+
 // ParseFields reads the text of a JSON object, as sent to the API or pasted into the console.
 func ParseFields(text []byte) (Fields, error) {
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	fields := Fields{}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return fields, nil
+	}
+	if !utf8.Valid(text) { // decoding would replace some characters, and keep others for no client to read
+		return nil, ErrNotUTF8
 	}
 	if err := CheckExtent(text); err != nil {
 		return nil, err

@@ -56,14 +56,19 @@ func FuzzClusterForm(f *testing.F) {
 
 func FuzzPolicyForm(f *testing.F) {
 	f.Add(`{"custom_tags.a": {"type": "allowlist", "values": ["a, b", " c", ""], "defaultValue": " c"}, "num_workers": {"type": "range", "maxValue": 2.5}}`)
+	f.Add(`{"custom_tags.a": {"type": "unlimited", "defaultValue": ""}, "spark_env_vars.A": {"type": "fixed", "value": "two\nlines"}}`)
 	f.Add(`{"cluster_name": {"type": "regex", "pattern": "a.* ", "isOptional": true}, "is_single_node": {"type": "fixed", "value": true, "hidden": true}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		const added = "custom_tags.added in the form"
 		rules, problems := policy.Parse(text)
-		if _, taken := rules[added]; taken || len(problems) > 0 {
+		_, nameless := rules[""] // which the form refuses
+		if _, taken := rules[added]; taken || nameless || len(problems) > 0 {
 			return
 		}
 		form := ShowPolicy(policy.Policy{Definition: text})
+		for i, row := range form.Rows {
+			form.Rows[i].Value, form.Rows[i].Default = oneLine(row.Value), oneLine(row.Default)
+		}
 		form.Rows = append(form.Rows, Row{Path: added, Type: "forbidden"})
 		edited, problems := policy.Parse(form.Draft().Definition)
 		require.Empty(t, problems)

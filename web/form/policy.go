@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"stoker/internal/compute"
 	"stoker/internal/fault"
 	"stoker/internal/policy"
 	"stoker/provisioner/policies"
@@ -100,9 +101,27 @@ func rowsOf(rules policy.Definition) []Row {
 		if rule.Default != nil {
 			row.Default = *rule.Default
 		}
+		row.Value, row.Default = oneLine(row.Value), oneLine(row.Default)
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// oneLine is what a browser leaves of a text in an input.
+var oneLine = strings.NewReplacer("\r", "", "\n", "").Replace
+
+// writtenRules returns each rule of a definition as it is written, by the row that shows it.
+func writtenRules(definition string) map[Row]json.RawMessage {
+	written := map[Row]json.RawMessage{}
+	rules, _ := compute.ParseFields([]byte(definition))
+	for path, rule := range rules {
+		one, _ := json.Marshal(compute.Fields{path: rule})
+		parsed, _ := policy.Parse(string(one))
+		for _, row := range rowsOf(parsed) {
+			written[row] = rule
+		}
+	}
+	return written
 }
 
 func bound(n *float64) string {
@@ -141,9 +160,13 @@ func (f Policy) definition() (string, fault.Problems) {
 		return f.JSON, nil
 	}
 	var problems fault.Problems
-	rules := map[string]any{}
+	rules, written := map[string]any{}, writtenRules(f.JSON)
 	for _, row := range rows {
+		var rule any
 		rule, complaint := row.rule()
+		if untouched, is := written[row]; is { // a row cannot show everything, such as a default that is empty
+			rule = untouched
+		}
 		switch {
 		case row.Path == "":
 			problems.Add("definition", "a rule needs an attribute")
