@@ -86,6 +86,16 @@ func (tx *Tx) Nodes(engineID string) ([]compute.Node, error) {
 	return nodes.list(tx, "WHERE engine_id = ? ORDER BY rowid", engineID)
 }
 
+// NodesOfEach is Nodes for several engines, by their ids.
+func (tx *Tx) NodesOfEach(engineIDs []string) (map[string][]compute.Node, error) {
+	all, err := nodes.list(tx, "WHERE rowid IN (SELECT nodes.rowid FROM json_each(?) CROSS JOIN nodes ON engine_id = value) ORDER BY rowid", document{engineIDs})
+	byEngine := map[string][]compute.Node{}
+	for _, n := range all {
+		byEngine[n.EngineID] = append(byEngine[n.EngineID], n)
+	}
+	return byEngine, err
+}
+
 // LiveNodeIDs returns the ids of all nodes that are not gone.
 func (tx *Tx) LiveNodeIDs() ([]string, error) {
 	return scalars[string](tx, `SELECT id FROM nodes WHERE phase != 'gone'`)

@@ -78,10 +78,6 @@ func (a api) discovery(c echo.Context) error {
 	})
 }
 
-func isTerraform(c echo.Context) bool {
-	return strings.Contains(c.Request().UserAgent(), "databricks-tf-provider")
-}
-
 type object = map[string]any
 
 type envelope struct {

@@ -140,10 +140,7 @@ func (a api) getCluster(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	if isTerraform(c) { // it would take what a policy has filled in for drift, and restart the cluster on each apply
-		detail.Spec = detail.Submitted
-	}
-	return c.JSON(http.StatusOK, wireDetail(detail))
+	return c.JSON(http.StatusOK, wireDetail(dialectOf(c).cluster(detail)))
 }
 
 func (a api) listClusters(c echo.Context) error {

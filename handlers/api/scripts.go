@@ -1,8 +1,6 @@
 package api
 
 import (
-	"cmp"
-
 	"github.com/labstack/echo/v4"
 
 	"stoker/handlers/auth"
@@ -51,10 +49,7 @@ func (a api) saveScript(c echo.Context) error {
 	}
 	draft := scripts.Draft{Name: request.Name, Content: request.Script, Enabled: (*bool)(request.Enabled), Position: (*int)(request.Position)}
 	if id := c.Param("id"); id != "" {
-		if isTerraform(c) { // it sends the whole script, less what is zero
-			draft.Enabled, draft.Position = cmp.Or(draft.Enabled, new(false)), cmp.Or(draft.Position, new(0))
-		}
-		return done(c, a.Scripts.Update(c.Request().Context(), auth.Actor(c), id, draft))
+		return done(c, a.Scripts.Update(c.Request().Context(), auth.Actor(c), id, dialectOf(c).scriptChange(draft)))
 	}
 	id, err := a.Scripts.Create(c.Request().Context(), auth.Actor(c), draft)
 	return answer(c, object{"script_id": id}, err)

@@ -49,11 +49,7 @@ func (a api) listWarehouses(c echo.Context) error {
 
 func (a api) getWarehouse(c echo.Context) error {
 	w, err := a.Warehouses.Get(c.Request().Context(), auth.Actor(c), c.Param("id"))
-	wire := wireWarehouse(w)
-	if isTerraform(c) { // it plans an update until this has a value, though there is no ODBC here
-		wire.Set("odbc_params", object{"hostname": a.publicURL.Hostname()})
-	}
-	return answer(c, wire, err)
+	return answer(c, dialectOf(c).warehouse(wireWarehouse(w), a.publicURL), err)
 }
 
 func (a api) saveWarehouse(c echo.Context) error {

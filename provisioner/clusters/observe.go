@@ -1,7 +1,6 @@
 package clusters
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 type MetricsQuery struct {
 	NodeID string // empty for the whole cluster
 	Span   time.Duration
-	End    time.Time // unless zero, in place of that end
 	Since  time.Time // leaves out what the caller has already
 }
 
@@ -32,8 +30,20 @@ func (s *Service) Metrics(ctx context.Context, actor access.Actor, id string, qu
 	if err != nil {
 		return metrics.History{}, err
 	}
-	end = cmp.Or(query.End, end)
 	return s.Recorder.History(ctx, store.Series{ClusterID: id, NodeID: query.NodeID}, end.Add(-query.Span), end, query.Since)
+}
+
+// NodeMetrics returns what each of some of a cluster's nodes measured, by id.
+func (s *Service) NodeMetrics(ctx context.Context, actor access.Actor, id string, nodes []compute.Node, from, to time.Time) (map[string]metrics.History, error) {
+	return read(ctx, s, actor, access.View, id, func(*store.Tx, compute.Cluster) (_ map[string]metrics.History, err error) {
+		histories := map[string]metrics.History{}
+		for _, n := range nodes {
+			if histories[n.ID], err = s.Recorder.History(ctx, store.Series{ClusterID: id, NodeID: n.ID}, from, to, time.Time{}); err != nil {
+				return nil, err
+			}
+		}
+		return histories, nil
+	})
 }
 
 // WatchMetrics has a cluster sampled every second, and signals each new point, until stop is called.

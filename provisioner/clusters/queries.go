@@ -67,12 +67,15 @@ func loadStart(tx *store.Tx, cluster compute.Cluster) (runs []Run, err error) {
 }
 
 func withNodes(tx *store.Tx, engines []compute.Engine, err error) ([]Run, error) {
-	runs := make([]Run, len(engines))
+	runs, ids := make([]Run, len(engines)), make([]string, len(engines))
 	for i, engine := range engines {
-		nodes, nodesErr := tx.Nodes(engine.ID)
-		runs[i], err = Run{Engine: engine, Nodes: nodes}, errors.Join(err, nodesErr)
+		ids[i] = engine.ID
 	}
-	return runs, err
+	nodes, nodesErr := tx.NodesOfEach(ids)
+	for i, engine := range engines {
+		runs[i] = Run{Engine: engine, Nodes: nodes[engine.ID]}
+	}
+	return runs, errors.Join(err, nodesErr)
 }
 
 // ownRun picks the run that an actor most likely means.

@@ -8,7 +8,6 @@ import (
 	"stoker/internal/access"
 	"stoker/internal/advisor"
 	"stoker/internal/compute"
-	"stoker/provisioner/clusters"
 )
 
 func (s *Service) market() advisor.Market {
@@ -50,10 +49,9 @@ func (s *Service) latestRun(ctx context.Context, actor access.Actor, clusterID s
 		return run, err
 	}
 	run = advisor.Run{Cluster: detail.Cluster, Blueprint: detail.Run.Blueprint, Busy: detail.Busy(), From: detail.Run.ReadyAt, To: cmp.Or(detail.Run.EndedAt, time.Now())}
+	histories, err := s.Clusters.NodeMetrics(ctx, actor, clusterID, detail.Run.Nodes, run.From, run.To)
 	series := func(nodeID string) advisor.Series {
-		history, readErr := s.Clusters.Metrics(ctx, actor, clusterID, clusters.MetricsQuery{NodeID: nodeID, Span: run.To.Sub(run.From), End: run.To})
-		err = cmp.Or(err, readErr)
-		return advisor.Series{Points: history.Points, Step: history.Step}
+		return advisor.Series{Points: histories[nodeID].Points, Step: histories[nodeID].Step}
 	}
 	run.Driver = series(detail.Run.Driver().ID)
 	for _, n := range detail.Run.Nodes {
