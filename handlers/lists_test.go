@@ -40,6 +40,22 @@ func TestComplianceIsPaged(t *testing.T) {
 	}
 }
 
+func TestASocketShowsNothingNewOnceItsUserHasLostAGroup(t *testing.T) {
+	f := newFixture(t)
+	socket, err := f.socket(restarter, "/clusters/{cluster}", f.origin)
+	require.NoError(t, err)
+	_, _, err = socket.ReadMessage()
+	require.NoError(t, err)
+	f.request(admin, http.MethodPut, "/api/2.0/preview/scim/v2/Groups/{Groups}", "{}")
+	f.request(admin, http.MethodPost, "/api/2.1/clusters/update", `{"cluster_id": "{cluster}", "update_mask": "cluster_name", "cluster": {"cluster_name": "confidential"}}`)
+	for err == nil {
+		var text []byte
+		_, text, err = socket.ReadMessage()
+		require.NotContains(t, string(text), "confidential")
+	}
+	require.True(t, websocket.IsCloseError(err, 4000), err)
+}
+
 func TestAUserHasOnlySoManySockets(t *testing.T) {
 	f := newFixture(t)
 	open := func(who persona) (*websocket.Conn, error) {

@@ -64,7 +64,7 @@ var writes = []script{
 		"POST /api/2.1/clusters/start" + newCluster + "}", "AWAIT RUNNING", "POST /api/2.1/clusters/delete" + newCluster + "}", "AWAIT TERMINATED",
 		"POST /api/2.0/libraries/install" + newCluster + `, "libraries": [{"pypi": {"package": "a"}}]}`, "POST /api/2.1/clusters/permanent-delete" + newCluster + "}",
 	}},
-	{manager, []string{`POST /clusters/{cluster}/edit action=save&view=json&json={"cluster_name":"the-cluster","num_workers":1,"single_user_name":"users","autotermination_minutes":1{n}0}`}},
+	{manager, []string{`POST /clusters/{cluster}/edit action=save&view=json&json={"cluster_name":"the-cluster","num_workers":1,"single_user_name":"users","autotermination_minutes":1{n}}`}},
 	{manager, []string{
 		"POST /api/2.2/jobs/create " + rig.JobSettings, `POST /api/2.2/jobs/update {"job_id": {new}, "new_settings": {"name": "fresh"}}`,
 		`POST /api/2.2/jobs/run-now {"job_id": {new}}`, `POST /api/2.2/jobs/runs/cancel-all {"job_id": {new}}`, `POST /api/2.2/jobs/delete {"job_id": {new}}`,

@@ -53,6 +53,9 @@ func (tx *Tx) Clusters(q ClusterQuery) ([]compute.Cluster, error) {
 	if expression, ok := clusterOrders[q.Order]; ok {
 		order = expression + way + ", id" + way
 	}
+	if q.VisibleTo != nil { // their grants select them, and no index can order them
+		return clusters.page(tx, c, "pinned DESC, "+order, q.Limit, q.Offset)
+	}
 	// The few that are pinned are read apart, so that one index serves each order in both directions.
 	pinned, err := clusters.page(tx, c.and("id IN (SELECT id FROM clusters WHERE pinned)"), order, -1, 0)
 	page := pinned[min(max(0, q.Offset), len(pinned)):]

@@ -34,6 +34,7 @@ func (tx *Tx) SaveCredential(c access.Credential) error { return credentials.sav
 
 // DeleteCredential removes a credential.
 func (tx *Tx) DeleteCredential(id string) error {
+	tx.touched[access.Actors] = true
 	return tx.exec(`DELETE FROM credentials WHERE id = ?`, id)
 }
 
@@ -44,5 +45,6 @@ func (tx *Tx) ForgetExpiredCredentials() error {
 
 // DeleteCredentials removes all of a user's credentials of one kind.
 func (tx *Tx) DeleteCredentials(kind access.CredentialKind, userID int64) error {
+	tx.touched[access.Actors] = true
 	return tx.exec(`DELETE FROM credentials WHERE user_id = ? AND kind = ?`, userID, kind)
 }

@@ -100,6 +100,7 @@ func (tx *Tx) FirstAdmin() (int64, error) {
 
 // SavePrincipal stores a principal with its memberships, and gives a new one its id.
 func (tx *Tx) SavePrincipal(p *access.Principal) (err error) {
+	tx.touched[access.Actors] = true
 	if p.ID == 0 {
 		if p.ID, err = scalar[int64](tx, `INSERT INTO principals (kind, name) VALUES (?, ?) RETURNING id`, p.Kind, p.Name); err != nil {
 			return err

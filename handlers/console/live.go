@@ -95,7 +95,7 @@ func (h console) liveOn(key string, render view, openFeed func(echo.Context) (fe
 }
 
 func (h console) upgrade(c echo.Context) (*websocket.Conn, error) {
-	return (&websocket.Upgrader{CheckOrigin: h.Gate.SameOrigin}).Upgrade(c.Response(), c.Request(), nil)
+	return (&websocket.Upgrader{CheckOrigin: h.Gate.SameOrigin, WriteBufferSize: 64 << 10, WriteBufferPool: &h.sockets.buffers}).Upgrade(c.Response(), c.Request(), nil)
 }
 
 // refuseSocket accepts a socket only to close it, since a script cannot see why a handshake failed.
@@ -129,11 +129,14 @@ func (h console) stream(c echo.Context, socket *websocket.Conn, key string, rend
 	}()
 	changed, unsubscribe := h.Clusters.Changes(key)
 	defer unsubscribe()
+	actorsChanged, unsubscribe := h.Clusters.Changes(access.Actors)
+	defer unsubscribe()
+	session := &sessionCheck{changed: actorsChanged}
 
 	var sentHTML string
 	var sentAt time.Time
 	for {
-		html, err := h.liveRegions(c, render)
+		html, err := h.liveRegions(c, render, session)
 		if err != nil {
 			return err
 		}
@@ -161,7 +164,7 @@ func (h console) stream(c echo.Context, socket *websocket.Conn, key string, rend
 			return nil
 		case <-changed:
 		case <-data.wake:
-		case <-time.After(pause - fastestFeed):
+		case <-time.After(min(pause-fastestFeed, time.Until(session.next))):
 		}
 	}
 }
@@ -177,15 +180,38 @@ func send(socket *websocket.Conn, update message) error {
 	return errors.Join(encoder.Encode(update), writer.Close())
 }
 
-func (h console) liveRegions(c echo.Context, render view) (string, error) {
+// liveRegions renders for whoever the session is. That is looked up anew if it may have changed, and every so
+// often besides, since sessions expire and other processes write too.
+func (h console) liveRegions(c echo.Context, render view, session *sessionCheck) (string, error) {
 	defer h.sockets.takeTurn()()
-	var html strings.Builder
-	err := h.Gate.RequireSession(func(c echo.Context) error {
-		page, err := render(c)
-		if err != nil {
-			return err
+	if session.due() {
+		if err := h.Gate.RequireSession(func(echo.Context) error { return nil })(c); err != nil {
+			return "", err
 		}
-		return templ.RenderFragments(c.Request().Context(), &html, page, web.Live)
-	})(c)
+	}
+	page, err := render(c)
+	if err != nil {
+		return "", err
+	}
+	var html strings.Builder
+	err = templ.RenderFragments(c.Request().Context(), &html, page, web.Live)
 	return html.String(), err
+}
+
+// sessionCheck says when a socket's session must be looked up again.
+type sessionCheck struct {
+	changed <-chan struct{}
+	next    time.Time
+}
+
+func (s *sessionCheck) due() bool {
+	select {
+	case <-s.changed:
+	default:
+		if time.Now().Before(s.next) {
+			return false
+		}
+	}
+	s.next = time.Now().Add(slowestHeartbeat)
+	return true
 }

@@ -20,7 +20,8 @@ const (
 
 // sockets shares the server among the open pages.
 type sockets struct {
-	turns chan struct{}
+	turns   chan struct{}
+	buffers sync.Pool // each holds most pages, which so take one write
 
 	mu     sync.Mutex
 	open   int

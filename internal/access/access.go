@@ -15,6 +15,9 @@ type Actor struct {
 	Entitlements []Entitlement // its own and its groups'
 }
 
+// Actors is the key of a change that may alter who a credential stands for, or what they are a member of or entitled to.
+const Actors = "actors"
+
 // Admins stands for the admins together, as the authors of policies.
 var Admins = Actor{Ref: Ref{ID: AdminsID, Kind: Group, Name: "admins"}}
 

@@ -195,8 +195,9 @@ func (p *Provider) Destroy(ctx context.Context, id string) (err error) {
 
 // List implements node.Provider.
 func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
-	instances := map[string]node.Instance{}
-	for _, item := range p.pods.List() {
+	pods := p.pods.List()
+	instances := make(map[string]node.Instance, len(pods))
+	for _, item := range pods {
 		pod := item.(*core.Pod)
 		instances[pod.Labels[nodeLabel]] = instanceOf(pod)
 	}

@@ -95,7 +95,7 @@ func (w *World) Destroy(_ context.Context, id string) error {
 func (w *World) List(context.Context) (map[string]node.Instance, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	instances := map[string]node.Instance{}
+	instances := make(map[string]node.Instance, len(w.nodes))
 	err := w.around("list", func() {
 		for id, n := range w.nodes {
 			instances[id] = n.Instance
