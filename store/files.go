@@ -65,11 +65,14 @@ var notebookExtension = regexp.MustCompile(`\.(ipynb|py|sql)$`)
 
 // ReliedOn reports whether a policy, a cluster or a job names a shared path, or one below it, that was not last this user's.
 func (tx *Tx) ReliedOn(path string, userID int64) (bool, error) {
+	// Searching the text spares parsing it. Only an escape could hide a path there.
+	mayName := func(text string) string { return "(instr(" + text + ", ?3) OR instr(" + text + `, '\'))` }
 	return scalar[bool](tx, `
 		SELECT NOT EXISTS (SELECT 1 FROM former_files WHERE path = ?1 AND owner_id = ?2) AND EXISTS (
 			SELECT 1 FROM (
 				SELECT json_array(json(libraries), json(iif(json_valid(definition), definition, 'null'))) AS names FROM policies
-				UNION ALL SELECT json_array(json(libraries), spec -> 'init_scripts') FROM clusters WHERE NOT deleted
-				UNION ALL SELECT settings FROM jobs WHERE NOT deleted UNION ALL SELECT settings FROM job_runs WHERE ended_at = 0 OR job_id = 0
+				UNION ALL SELECT json_array(json(libraries), spec -> 'init_scripts') FROM clusters WHERE NOT deleted AND `+mayName("libraries || spec")+`
+				UNION ALL SELECT settings FROM jobs WHERE NOT deleted AND `+mayName("settings")+`
+				UNION ALL SELECT settings FROM job_runs WHERE (ended_at = 0 OR job_id = 0) AND `+mayName("settings")+`
 			), json_tree(names) WHERE instr(atom || '/', ?1 || '/') OR instr(atom || '/', ?3 || '/'))`, path, userID, notebookExtension.ReplaceAllString(path, ""))
 }
