@@ -107,16 +107,24 @@ var commands = []script{
 	{manager, []string{"stoker policies list"}}, {manager, []string{"stoker usage"}},
 }
 
-// class says why some calls take longer as an installation grows. That excuses only an admin's: a user with few
-// grants sees as little at every size, so each of their calls is held to the ratio.
+// class says why some calls take longer as an installation grows, and are not held to the ratio.
 type class struct {
 	title string
 	calls *regexp.Regexp // by their names
 }
 
-// classes holds the first that a call matches.
+// classes holds the first that a call matches. They excuse only an admin's calls: a user with few grants sees as
+// little at every size, so each of theirs is held to the ratio, but for scansForAnybody.
 var classes = []class{
-	{"Unpaged by Databricks' contract", regexp.MustCompile(`^GET /api/2.0/(instance-pools/list|policies/clusters/list|sql/warehouses|libraries/all-cluster-statuses)$|^stoker (pools|policies) list`)},
+	{"Unpaged by Databricks' contract, and the commands that use those calls", regexp.MustCompile(
+		`^GET /api/2.0/(instance-pools/list|policies/clusters/list|sql/warehouses|libraries/all-cluster-statuses)$|^stoker (pools|policies) (list|get|edit|delete)`)},
+	{"Unpaged pages, which list or offer every pool, policy or warehouse", regexp.MustCompile(
+		`^GET /(pools|policies|warehouses|sql|jobs/new)$|^(GET|POST) /(clusters|warehouses)/(new|\S+/edit)`)},
 	{"Whole answers: reports, exports, and commands that fetch every page", regexp.MustCompile(`^GET (/api/stoker)?/usage|/export$|^stoker (usage|(clusters|jobs) list)`)},
-	{"Paged, or about one object", regexp.MustCompile("")},
+	{"Short of the ratio: searches that read every candidate, and a new name in /Shared", regexp.MustCompile(
+		`^GET /\w+\?(q=|tag=|policy=|sort=creator|sort=policy)|` + scansForAnybody.String())},
+	{"Paged, or about one object: held to the ratio", regexp.MustCompile("")},
 }
+
+// scansForAnybody looks for the new name in every job and cluster, whoever asks.
+var scansForAnybody = regexp.MustCompile(`^POST /api/2.0/workspace/mkdirs`)

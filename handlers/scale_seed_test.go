@@ -108,9 +108,9 @@ func (s *seeding) addRunning() {
 		case 1:
 			spec.Autoscale, spec.NumWorkers = &compute.Autoscale{MinWorkers: 9, MaxWorkers: 12}, 0
 		case 2:
-			spec.InstancePoolID, creator = s.pools[n/10], s.Admin
+			spec.InstancePoolID, creator = s.pools[n/10], s.people[n%admins]
 		case 3, 4:
-			spec.PolicyID, creator = s.policyOf(n), s.Admin
+			spec.PolicyID, creator = s.policyOf(n), s.people[n%admins]
 		}
 		id, err := s.Clusters.Create(ctx, creator, clusters.Creation{Draft: compute.Draft{Spec: spec}, Source: compute.FromAPI})
 		require.NoError(s.t, err)

@@ -28,7 +28,7 @@ const (
 
 	fewestRounds, mostRounds = 9, 100
 	timeForAStep             = 250 * time.Millisecond // for all its rounds at all sizes
-	linesOfAClass            = 12
+	linesOfAClass            = 10
 )
 
 var (
@@ -51,7 +51,7 @@ type measured struct {
 }
 
 func (m measured) class() int {
-	if m.who != admin {
+	if m.who != admin && !scansForAnybody.MatchString(m.name) {
 		return len(classes) - 1
 	}
 	return slices.IndexFunc(classes, func(c class) bool { return c.calls.MatchString(m.name) })

@@ -129,6 +129,17 @@ func TestListsShowJustWhatCanBeOpened(t *testing.T) {
 	}
 }
 
+func TestClustersAreFoundByAnyTag(t *testing.T) {
+	r := rig.New(t)
+	id := r.Create(`{"custom_tags": {"cost.centre": "7", "a b/c": "", "größe": "x"}}`)
+	for tag, found := range map[string]bool{
+		"cost.centre": true, "cost.centre=7": true, "cost.centre=8": false, "cost": false, "a b/c": true, "a b/c=": true, "größe = x": true, `"]\\`: false, "=": false,
+	} {
+		page, err := r.Clusters.List(t.Context(), r.Admin, compute.Filter{Tag: tag, Limit: 9})
+		require.Equal(t, found, slices.Contains(keys(t, aclKey, page.Clusters, err), id), tag)
+	}
+}
+
 func TestPagesOfClustersAddUp(t *testing.T) {
 	c := newCrowd(t)
 	for _, actor := range c.actors[4:] {

@@ -99,11 +99,18 @@ func (q ClusterQuery) conditions() conditions {
 	c.addIf(q.CreatorID != 0, "creator_id = ?", q.CreatorID)
 	c.addIf(q.PolicyID != "", "spec ->> 'policy_id' = ?", q.PolicyID)
 	c.addIf(q.Name != "", "folded_name = ?", fold(strings.TrimSpace(q.Name)))
-	search := fold(strings.TrimSpace(q.Search))
-	c.addIf(search != "", "instr(folded_name, ?) OR id = ?", search, search)
+	if search := fold(strings.TrimSpace(q.Search)); search != "" {
+		term := "instr(folded_name, ?) OR id = ?"
+		if q.VisibleTo == nil { // the index is far shorter than the rows
+			term = "rowid IN (SELECT rowid FROM clusters INDEXED BY clusters_by_name WHERE " + term + ")"
+		}
+		c.add(term, search, search)
+	}
 	key, value, hasValue := strings.Cut(q.Tag, "=")
-	c.addIf(q.Tag != "", "EXISTS (SELECT 1 FROM json_each(json_patch("+poolSpec+", spec), '$.custom_tags') WHERE key = ? AND (value = ? OR NOT ?))",
-		strings.TrimSpace(key), strings.TrimSpace(value), hasValue)
+	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+	const tag = "->> ('$.custom_tags.' || json_quote(?))"
+	// A tag that is not there compares as NULL, and one with another value as 0.
+	c.addIf(q.Tag != "", "(coalesce(spec "+tag+", (SELECT pools.spec "+tag+" FROM pools WHERE pools.id = clusters.spec ->> 'instance_pool_id')) = ?) >= ?", key, key, value, hasValue)
 	return c
 }
 

@@ -101,6 +101,11 @@ func (tx *Tx) LiveNodeIDs() ([]string, error) {
 	return scalars[string](tx, `SELECT id FROM nodes WHERE phase != 'gone'`)
 }
 
+// LiveNodeIDsOf returns those of one cluster.
+func (tx *Tx) LiveNodeIDsOf(clusterID string) ([]string, error) {
+	return scalars[string](tx, `SELECT nodes.id FROM engines CROSS JOIN nodes ON engine_id = engines.id WHERE cluster_id = ? AND phase != 'gone'`, clusterID)
+}
+
 // SaveNode stores a node of one of the cluster's engines.
 func (tx *Tx) SaveNode(clusterID string, n compute.Node) error {
 	return cmp.Or(nodes.save(tx, &n), tx.changedCluster(clusterID))

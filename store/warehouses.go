@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,10 +16,15 @@ var warehouses = table[compute.Warehouse]{"warehouses", func(w *compute.Warehous
 
 func (tx *Tx) listWarehouses(clause string, args ...any) ([]compute.Warehouse, error) {
 	all, err := warehouses.list(tx, clause, args...)
-	for i := 0; i < len(all) && err == nil; i++ {
-		all[i].Cluster, err = tx.Cluster(all[i].ID)
+	ids := make([]string, len(all))
+	for i, w := range all {
+		ids[i] = w.ID
 	}
-	return all, err
+	theirs, theirsErr := clusters.list(tx, "WHERE id IN (SELECT value FROM json_each(?))", document{ids})
+	for _, c := range theirs {
+		all[slices.Index(ids, c.ID)].Cluster = c
+	}
+	return all, errors.Join(err, theirsErr)
 }
 
 // Warehouse returns a warehouse, even a deleted one that is not purged yet.
@@ -56,6 +62,11 @@ func (tx *Tx) Statement(id int64) (compute.Statement, error) {
 // ActiveStatements returns those that have not ended, the oldest first.
 func (tx *Tx) ActiveStatements() ([]compute.Statement, error) {
 	return statements.list(tx, "WHERE ended_at = 0 ORDER BY id")
+}
+
+// RestlessStatements returns those of them that do not just wait for a running program.
+func (tx *Tx) RestlessStatements() ([]compute.Statement, error) {
+	return statements.list(tx, "WHERE ended_at = 0 AND NOT EXISTS (SELECT 1 FROM programs WHERE programs.id = statements.id AND program -> 'outcome' IS NULL) ORDER BY id")
 }
 
 // Statements returns a user's latest, or those before one.

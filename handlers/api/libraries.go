@@ -2,7 +2,8 @@ package api
 
 import (
 	"context"
-	"math"
+	"maps"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -55,18 +56,6 @@ func (a api) libraryStatus(c echo.Context) error {
 }
 
 func (a api) allLibraryStatuses(c echo.Context) error {
-	ctx, actor := c.Request().Context(), auth.Actor(c)
-	page, err := a.Clusters.List(ctx, actor, compute.Filter{Order: compute.ByID, Limit: math.MaxInt32, Uncounted: true})
-	statuses := []object{}
-	for _, cluster := range page.Clusters {
-		if len(cluster.Libraries)+len(cluster.Software.Libraries) == 0 && cluster.Spec.PolicyID == "" {
-			continue
-		}
-		if states, err := a.Clusters.Libraries(ctx, actor, cluster.ID); err != nil && !fault.Is(err, fault.NotFound) {
-			return err
-		} else if len(states) > 0 {
-			statuses = append(statuses, wireLibraries(cluster.ID, states))
-		}
-	}
-	return answer(c, object{"statuses": statuses}, err)
+	all, err := a.Clusters.AllLibraries(c.Request().Context(), auth.Actor(c))
+	return list(c, "statuses", slices.Sorted(maps.Keys(all)), func(id string) object { return wireLibraries(id, all[id]) }, err)
 }

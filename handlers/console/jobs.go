@@ -87,14 +87,14 @@ func (h console) deleteJob(c echo.Context) error {
 // jobEditor returns an empty form, with the job that it edits or clones.
 func (h console) jobEditor(c echo.Context) (e web.JobEditor, source job.Job, err error) {
 	ctx := c.Request().Context()
-	e = web.JobEditor{Frame: h.frameWithPools(c), ID: number(c.Param("id"))}
+	e = web.JobEditor{Frame: h.frame(c), ID: number(c.Param("id"))}
 	if id := cmp.Or(c.Param("id"), c.QueryParam("clone")); id != "" {
 		if source, err = h.Jobs.Get(ctx, e.Actor, number(id)); err == nil && e.ID != 0 {
 			err = h.denied(c, "job.edit", e.Actor.Check(access.ManageJob, source))
 		}
 		return e, source, err
 	}
-	e.Serverless = h.Clusters.Settings.Serverless.Policy != ""
+	e.Frame, e.Serverless = h.frameWithPools(c), h.Clusters.Settings.Serverless.Policy != ""
 	e.Clusters, err = h.attachable(c)
 	return e, source, err
 }

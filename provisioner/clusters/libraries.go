@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -18,13 +19,34 @@ import (
 // Libraries says how each of a cluster's libraries stands. For one that is not running, these are the
 // libraries of its next start.
 func (s *Service) Libraries(ctx context.Context, actor access.Actor, id string) ([]compute.LibraryState, error) {
-	return read(ctx, s, actor, access.View, id, func(tx *store.Tx, cluster compute.Cluster) ([]compute.LibraryState, error) {
-		if cluster.State.Active() {
-			return cluster.Software.Libraries, nil
+	return read(ctx, s, actor, access.View, id, s.libraries)
+}
+
+// AllLibraries is Libraries for each listed cluster that has some, by its id.
+func (s *Service) AllLibraries(ctx context.Context, actor access.Actor) (map[string][]compute.LibraryState, error) {
+	page, err := s.List(ctx, actor, compute.Filter{Order: compute.ByID, Limit: math.MaxInt32, Uncounted: true})
+	if err != nil {
+		return nil, err
+	}
+	all := map[string][]compute.LibraryState{}
+	return all, s.Log.Store.Read(ctx, func(tx *store.Tx) error {
+		for _, cluster := range page.Clusters {
+			if states, err := s.libraries(tx, cluster); err != nil {
+				return err
+			} else if len(states) > 0 {
+				all[cluster.ID] = states
+			}
 		}
-		software, err := s.nextSoftware(tx, cluster)
-		return software.Libraries, err
+		return nil
 	})
+}
+
+func (s *Service) libraries(tx *store.Tx, cluster compute.Cluster) ([]compute.LibraryState, error) {
+	if cluster.State.Active() {
+		return cluster.Software.Libraries, nil
+	}
+	software, err := s.nextSoftware(tx, cluster)
+	return software.Libraries, err
 }
 
 // nextSoftware returns the libraries that a cluster would start with now.

@@ -4,6 +4,8 @@ package node
 
 import (
 	"context"
+	"iter"
+	"maps"
 	"time"
 
 	"stoker/internal/compute"
@@ -15,14 +17,28 @@ type Provider interface {
 	Launch(ctx context.Context, request Request) error
 	// Destroy returns once nothing is left of the node. For an unknown id, it does nothing.
 	Destroy(ctx context.Context, id string) error
-	// List returns this installation's nodes by id. After an error nothing is known.
-	List(ctx context.Context) (map[string]Instance, error)
+	// List returns this installation's nodes by id: those among some ids, or with nil all. After an error nothing is known.
+	List(ctx context.Context, among ...string) (map[string]Instance, error)
 	// OnChange sets the function that hears of a node which ended by itself, or waits for something else than before.
 	OnChange(notify func(id string))
 	// Mark changes what nodes are known by outside Stoker. It does not wait, and may have to be repeated.
 	Mark(ctx context.Context, marks Marks, ids ...string)
 	// Capacity returns what all nodes together may have.
 	Capacity() compute.Capacity
+}
+
+// Among yields what List is asked for, of all that a provider has by id.
+func Among[T any](all map[string]T, ids []string) iter.Seq2[string, T] {
+	if ids == nil {
+		return maps.All(all)
+	}
+	return func(yield func(string, T) bool) {
+		for _, id := range ids {
+			if one, has := all[id]; has && !yield(id, one) {
+				return
+			}
+		}
+	}
 }
 
 // Request asks for a node.

@@ -14,6 +14,19 @@ type queue struct {
 	again   map[string]bool // has an entry while the key's pass runs
 	timers  map[string]*time.Timer
 	running sync.WaitGroup
+	turn    chan struct{}
+}
+
+// takeTurn has passes use the store one at a time, as its one writer would anyway. So a use case waits behind one
+// of them, and not behind a whole resync.
+func (q *queue) takeTurn() (done func()) {
+	q.mu.Lock()
+	if q.turn == nil {
+		q.turn = make(chan struct{}, 1)
+	}
+	q.mu.Unlock()
+	q.turn <- struct{}{}
+	return func() { <-q.turn }
 }
 
 func (q *queue) start(pass func(key string) time.Time) {

@@ -6,7 +6,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"log/slog"
 	"maps"
@@ -48,7 +47,6 @@ type Reconciler struct {
 
 	queue       queue
 	seenRunning sync.Map // when each node last was
-	turns       turns
 }
 
 // Pass brings one cluster as far as it can go now, and returns when to look again.
@@ -56,6 +54,9 @@ func (r *Reconciler) Pass(ctx context.Context, clusterID string) (wakeAt time.Ti
 	launchErrors := map[string]error{}
 	for {
 		next, err := r.decide(ctx, clusterID, launchErrors)
+		if errors.Is(err, errUnasked) {
+			continue
+		}
 		if errors.Is(err, store.ErrNotFound) {
 			return time.Time{}, nil
 		}
@@ -77,21 +78,22 @@ func (r *Reconciler) Pass(ctx context.Context, clusterID string) (wakeAt time.Ti
 
 // decide plans and saves in one transaction, so that no use case can slip in between.
 func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors map[string]error) (next plan.Plan, err error) {
-	instances, done, err := r.turns.take(ctx, r.Provider)
+	defer r.queue.takeTurn()()
+	listed, err := r.list(ctx, clusterID)
 	if err != nil {
-		return next, fmt.Errorf("list nodes: %w", err)
+		return next, err
 	}
-	defer done()
 	var before plan.Snapshot
 	err = r.Store.Write(ctx, func(tx *store.Tx) error {
 		if before, err = r.snapshot(tx, clusterID); err != nil {
 			return err
 		}
 		for n := range liveNodes(before.Engines) {
-			sighting := plan.Sighting{Contact: r.Agents.Contact(n.ID), LaunchError: launchErrors[n.ID]}
-			if instance, listed := instances[n.ID]; listed {
-				sighting.Instance = &instance
+			instance, asked := listed[n.ID]
+			if !asked {
+				return errUnasked
 			}
+			sighting := plan.Sighting{Instance: instance, Contact: r.Agents.Contact(n.ID), LaunchError: launchErrors[n.ID]}
 			if sighting.Instance.Running() {
 				r.seenRunning.Store(n.ID, tx.Now)
 			}

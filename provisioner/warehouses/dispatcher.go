@@ -30,13 +30,13 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 
 func (d *Dispatcher) step(ctx context.Context) (wakeAt time.Time, err error) {
 	wakeAt = time.Now().Add(15 * time.Second)
-	active, err := store.Get(ctx, d.Store, (*store.Tx).ActiveStatements)
+	active, err := store.Get(ctx, d.Store, (*store.Tx).RestlessStatements)
 	if err != nil || len(active) == 0 {
 		return wakeAt, err
 	}
 	touched := map[string]bool{}
 	err = d.Store.Write(ctx, func(tx *store.Tx) error {
-		active, err := tx.ActiveStatements()
+		active, err := tx.RestlessStatements()
 		for _, statement := range active {
 			before := statement
 			if statement.State == compute.StatementPending {

@@ -194,10 +194,17 @@ func (p *Provider) Destroy(ctx context.Context, id string) (err error) {
 }
 
 // List implements node.Provider.
-func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
-	pods := p.pods.List()
-	instances := make(map[string]node.Instance, len(pods))
-	for _, item := range pods {
+func (p *Provider) List(_ context.Context, among ...string) (map[string]node.Instance, error) {
+	instances := map[string]node.Instance{}
+	for _, id := range among {
+		if pod := p.find(id); pod != nil {
+			instances[id] = instanceOf(pod)
+		}
+	}
+	if among != nil {
+		return instances, nil
+	}
+	for _, item := range p.pods.List() {
 		pod := item.(*core.Pod)
 		instances[pod.Labels[nodeLabel]] = instanceOf(pod)
 	}

@@ -238,11 +238,11 @@ func (p *Provider) sweepVolumes() error {
 }
 
 // List implements node.Provider.
-func (p *Provider) List(context.Context) (map[string]node.Instance, error) {
+func (p *Provider) List(_ context.Context, among ...string) (map[string]node.Instance, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	instances := make(map[string]node.Instance, len(p.nodes))
-	for id, tracked := range p.nodes {
+	instances := map[string]node.Instance{}
+	for id, tracked := range node.Among(p.nodes, among) {
 		instance := node.Instance{Since: tracked.since, Exited: tracked.hasExited()}
 		if instance.Exited {
 			instance.Until, instance.Output = tracked.until, node.LastLines(node.ReadEnd(p.dir(id, outputFile)))

@@ -92,12 +92,12 @@ func (w *World) Destroy(_ context.Context, id string) error {
 }
 
 // List implements node.Provider.
-func (w *World) List(context.Context) (map[string]node.Instance, error) {
+func (w *World) List(_ context.Context, among ...string) (map[string]node.Instance, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	instances := make(map[string]node.Instance, len(w.nodes))
+	instances := map[string]node.Instance{}
 	err := w.around("list", func() {
-		for id, n := range w.nodes {
+		for id, n := range node.Among(w.nodes, among) {
 			instances[id] = n.Instance
 		}
 	})
