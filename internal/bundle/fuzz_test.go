@@ -14,13 +14,18 @@ import (
 	"stoker/internal/fault"
 )
 
-// decoded returns fields as plain values, with their numbers as they were spelt.
-func decoded(t *testing.T, fields compute.Fields) (value any) {
+// decoded returns the tokens of some fields. A number is its spelling, since one such as 1.10 comes back as text.
+func decoded(fields compute.Fields) (tokens []any) {
 	text, _ := json.Marshal(fields)
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	require.NoError(t, decoder.Decode(&value))
-	return value
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if number, is := token.(json.Number); is {
+			token = string(number)
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens
 }
 
 func FuzzJobFile(f *testing.F) {
@@ -28,6 +33,9 @@ func FuzzJobFile(f *testing.F) {
 	f.Add(`{"name": "a: b", "timeout_seconds": 60, "tags": {"1": "no", "": "  x\n", "<<": "y"}, "tasks": [{"libraries": [], "new_cluster": {}}]}`)
 	f.Add("name: |\n  two\n  lines\ntags: {a: ~, b: 0x10, c: 1e3, d: !!str 1, e: 2024-01-02}\n")
 	f.Add("a: &a [*a]\n")
+	f.Add(`{"a": [1.5, 1.10, 1e3, -0, 123456789012345678901234567890, 0.00001]}`)
+	f.Add(`{"a": ["\tx\ny", "\n", "\n\nx", " a\nb", "a\r\nb", "a \nb", "\u2028x\n", "\u0085", "\u0000", "\ufeff"]}`)
+	f.Add("a: !!binary /w==\nb: .nan\nc: !!float 1\nd: {<<: {1: 2}}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		b, err := read(text, nil)
 		if err != nil {
@@ -41,7 +49,7 @@ func FuzzJobFile(f *testing.F) {
 			shown := bundle.YAML(fields)
 			again, err := bundle.Fields([]byte(shown))
 			require.NoError(t, err, shown)
-			require.Equal(t, decoded(t, fields), decoded(t, again), "the editor's text means the same:\n%s", shown)
+			require.Equal(t, decoded(fields), decoded(again), "the editor's text means the same:\n%s", shown)
 		}
 		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\uFEFF") {
 			windows, err := read("\uFEFF"+strings.ReplaceAll(text, "\n", "\r\n"), nil)

@@ -126,7 +126,9 @@ func toNode(value any) *yaml.Node {
 	case json.Number:
 		node.Kind, node.Value = yaml.ScalarNode, value.String()
 	default:
-		_ = node.Encode(value)
+		if node.Encode(value) != nil { // as for lines of which the first starts with a tab
+			*node = yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: fmt.Sprint(value)}
+		}
 	}
 	return node
 }
