@@ -100,7 +100,15 @@ func (b installer) resolve(ctx context.Context, command spark.Command, err error
 
 func (b installer) pip(ctx context.Context, libraries []compute.Library) error {
 	command, err := b.n.PipCommand(libraries)
-	return b.resolve(ctx, command, err)
+	if err = b.resolve(ctx, command, err); err == nil || !strings.Contains(err.Error(), "from versions: none") {
+		return err
+	}
+	// pip says the same of an index that is down as of a package that does not exist, unless it is asked to say more.
+	command.Args = append(command.Args, "-vvv", "--retries", "0")
+	if b.resolve(ctx, command, nil) == nil {
+		return nil
+	}
+	return fmt.Errorf("%s%w", spark.IndexFailure(newRedactor(b.n).text(node.ReadEnd(command.Stdout))), err)
 }
 
 // jars makes the folder of JARs hold these libraries. On a failure it holds what it did.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,6 +42,18 @@ func (n Node) PipCommand(libraries []compute.Library) (Command, error) {
 		}
 	}
 	return n.resolver(args...), os.WriteFile(constraints, []byte("pyspark=="+n.Runtime.SparkVersion), 0o600)
+}
+
+var unfetched = regexp.MustCompile(`Could not fetch URL (.{1,400}) - skipping`)
+
+// IndexFailure returns a line on why a verbose pip could not read an index, or "" if all of them answered.
+func IndexFailure(output string) string {
+	for _, match := range unfetched.FindAllStringSubmatch(output, -1) {
+		if !strings.Contains(match[1], "404 Client Error") {
+			return "The package index could not be read: " + match[1] + "\n"
+		}
+	}
+	return ""
 }
 
 // providedBySpark are left out of every resolution, as Spark's own --packages leaves them out.
