@@ -85,7 +85,7 @@ func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstra
 		bootstrap.Account = uid
 	}
 	hostname := "node-" + request.ID
-	args := append(isolation(), "--hostname", hostname, "--sync-fd", "3")
+	args := append(isolation(), "--hostname", hostname)
 
 	// All that a node can write is on disk, so that none of it takes unmeasured memory.
 	for _, writable := range writables {
@@ -139,7 +139,8 @@ func (p *Provider) sandboxed(ctx context.Context, request node.Request, bootstra
 		}
 		args = append(args, "--ro-bind", path, "/etc/"+name)
 	}
-	return append(args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", insideExecutable, "agent"), nil
+	// The first process is a shell that ends with the agent, and takes all others along. Bubblewrap's own would wait for them.
+	return append(args, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--as-pid-1", "/bin/sh", "-c", insideExecutable+" agent; exit"), nil
 }
 
 // hide covers a path that lies inside one of the visible folders.
