@@ -55,10 +55,15 @@ func From(err error) *Error {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if IsDiskFull(err) {
 		return &Error{Code: Internal, Message: "The server's disk is full, so nothing was changed."}
 	}
 	return &Error{Code: Internal, Message: "Stoker hit an internal error. The server's log has the cause."}
+}
+
+// IsDiskFull reports whether err comes of a lack of room.
+func IsDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 // Is reports whether err is a refusal of the given kind.

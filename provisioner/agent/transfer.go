@@ -2,6 +2,7 @@ package agent
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -50,18 +51,29 @@ func (l *link) download(ctx context.Context, digest, path string) error {
 	})
 }
 
-// upload hands the server a bundle, or a statement's rows.
+// fullDiskPause is between the uploads to a server that has no room for them.
+const fullDiskPause = 10 * time.Second
+
+// upload hands the server a bundle, or a statement's rows, for however long its disk is full.
 func (l *link) upload(ctx context.Context, outcome node.Outcome, archive io.ReaderAt) error {
-	return l.transfer(ctx, node.Header{Purpose: node.Built}, func(stream *yamux.Stream) error {
-		text, _ := json.Marshal(outcome)
-		if _, err := stream.Write(text); err != nil {
+	for {
+		var receipt node.Receipt
+		err := l.transfer(ctx, node.Header{Purpose: node.Built}, func(stream *yamux.Stream) error {
+			text, _ := json.Marshal(outcome)
+			if _, err := io.Copy(stream, io.MultiReader(bytes.NewReader(text), io.NewSectionReader(archive, 0, outcome.Size))); err != nil {
+				return err
+			}
+			return node.FromServer(stream).Receive(&receipt)
+		})
+		if err != nil || !receipt.NoRoom {
 			return err
 		}
-		if _, err := io.Copy(stream, io.NewSectionReader(archive, 0, outcome.Size)); err != nil {
-			return err
+		select {
+		case <-time.After(fullDiskPause):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		return node.FromServer(stream).Receive(new(node.Receipt))
-	})
+	}
 }
 
 func (l *link) fetchEventLogs(ctx context.Context, pathOf func(name string) string) error {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"stoker/internal/compute"
+	"stoker/internal/fault"
 )
 
 // streams serves the streams that one agent opens.
@@ -82,10 +83,12 @@ func receiveContent(ctx context.Context, stream io.ReadWriter, peer Peer, limit 
 		return err
 	}
 	content := io.LimitReader(io.MultiReader(decoder.Buffered(), stream), min(outcome.Size, limit))
-	if err := keep(ctx, peer, outcome, content); err != nil {
+	err := keep(ctx, peer, outcome, content)
+	_, _ = io.Copy(io.Discard, content) // the agent listens only once it has sent it all
+	if err != nil && !fault.IsDiskFull(err) {
 		return err
 	}
-	return newStream(stream, maxFromAgent).Send(Receipt{})
+	return errors.Join(err, newStream(stream, maxFromAgent).Send(Receipt{NoRoom: err != nil}))
 }
 
 func receiveFiles(stream *Stream, peer Peer, listener Listener) error {

@@ -102,8 +102,10 @@ type Chunk struct {
 	Data   []byte `json:"data"`
 }
 
-// Receipt says that the server has dealt with a chunk.
-type Receipt struct{}
+// Receipt says that the server has dealt with a chunk or an upload.
+type Receipt struct {
+	NoRoom bool `json:"no_room,omitempty"` // its disk is full, so the upload is to be repeated later
+}
 
 // MaxChunk is the most that a chunk holds.
 const MaxChunk = 256 << 10

@@ -50,6 +50,7 @@ type Snapshot struct {
 	Pools      map[string]PoolRoom // the cluster's, by id
 	Installers int                 // the installer nodes of all clusters
 	Crowded    bool                // users' work wants the cores that this standby would start on
+	Unsaved    bool                // the last plan could not be saved, and so neither could word of any work
 	Cluster    compute.Cluster
 	Engines    []Engine // those that have nodes, or may need some
 	Sighted    map[string]Sighting
@@ -117,6 +118,7 @@ type planner struct {
 	quotas     compute.Quotas
 	installers int
 	crowded    bool
+	unsaved    bool
 	metering   Metering
 	sighted    map[string]Sighting
 	runtime    func(compute.Edition) compute.RuntimeStatus
@@ -126,7 +128,7 @@ type planner struct {
 // Next plans one step. Planning again from its result, with nothing new sighted, changes no row.
 func Next(s Snapshot) Plan {
 	p := &planner{
-		now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, quotas: s.Quotas, pools: maps.Clone(s.Pools), crowded: s.Crowded,
+		now: s.Now, since: s.Since, limits: s.Limits, free: s.Free, quotas: s.Quotas, pools: maps.Clone(s.Pools), crowded: s.Crowded, unsaved: s.Unsaved,
 		installers: s.Installers, sighted: s.Sighted, metering: s.Metering, runtime: s.Runtime, bundle: s.Bundle,
 	}
 	p.Cluster, p.Engines, p.Assignments = s.Cluster, slices.Clone(s.Engines), map[string]node.Assignment{}

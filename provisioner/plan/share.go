@@ -21,7 +21,7 @@ func (p *planner) checkIdle(e *Engine) {
 	if report == nil && driver.Phase == compute.Ready {
 		return // after a restart of the server nothing is known until the agent is back
 	}
-	if busy := p.report(driver).Busy || slices.ContainsFunc(e.Programs, p.report(driver).AtWork); busy != e.Busy {
+	if busy := p.report(driver).Busy || slices.ContainsFunc(e.Programs, p.report(driver).AtWork); busy != e.Busy || p.unsaved {
 		e.Busy, e.ActiveAt = busy, p.now
 	}
 	patience := p.limits.IdleEngine

@@ -80,6 +80,18 @@ func TestWorkGoesOnWhileNothingCanBeSaved(t *testing.T) {
 	})
 }
 
+func TestWorkThatCouldNotBeRecordedIsNotTakenForIdleness(t *testing.T) {
+	simulated(t, func(t *testing.T, r *rig.Rig) {
+		id := r.Running(`{"autotermination_minutes": 1}`).ID
+		synctest.Wait()
+		r.WithoutWrites(func() { after(2 * time.Minute) })
+		after(55 * time.Second)
+		require.Equal(t, compute.Running, r.Get(id).State)
+		after(10 * time.Second)
+		require.Equal(t, compute.Inactivity, r.Get(id).Termination.Code)
+	})
+}
+
 func TestDestroyedNodeIsNotBilledUntilThatCanBeSaved(t *testing.T) {
 	simulated(t, func(t *testing.T, r *rig.Rig) {
 		id := r.Running(`{}`).ID

@@ -47,6 +47,7 @@ type Reconciler struct {
 
 	queue       queue
 	seenRunning sync.Map // when each node last was
+	unsaved     sync.Map // the clusters whose last plan could not be saved
 }
 
 // Pass brings one cluster as far as it can go now, and returns when to look again.
@@ -109,6 +110,7 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 			}
 			return bundle
 		}
+		_, before.Unsaved = r.unsaved.LoadOrStore(clusterID, true)
 		if next = plan.Next(before); err != nil {
 			return err
 		}
@@ -118,6 +120,7 @@ func (r *Reconciler) decide(ctx context.Context, clusterID string, launchErrors 
 		return next, err
 	}
 
+	r.unsaved.Delete(clusterID)
 	for n := range liveNodes(next.Engines) {
 		delete(before.Sighted, n.ID)
 	}
