@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kube, runtimes, scale, screenshots, terraform]
+  build-tags: [chaos, kube, runtimes, scale, screenshots, terraform]
 
 linters:
   default: standard

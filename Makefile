@@ -4,7 +4,7 @@ GOLANGCI_LINT := v2.15.0
 TOOLS := $(CURDIR)/.tools
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: run build dist test test-race fuzz test-kube test-terraform test-runtimes lint bench bench-scale generate js-libraries lock fixture screenshots e2e-setup
+.PHONY: run build dist test test-race fuzz test-kube test-terraform test-runtimes lint bench bench-scale chaos generate js-libraries lock fixture screenshots e2e-setup
 
 run: ## Serve http://localhost:8080, installing what is missing
 	@scripts/prerequisites run
@@ -57,6 +57,10 @@ bench-scale: ## Time every page, call and command at 100, 1,000 and 10,000 simul
 
 fixture: ## Keep a data directory of the present format, which later releases must open
 	go test ./provisioner/backup -run TestEveryKeptFormatOpens -count 1 -write-fixture
+
+SEED := 1
+chaos: e2e-setup ## Kill, freeze and starve the real thing, then the simulator. SEED picks the order
+	go test -p 1 ./e2e ./provisioner/reconcile -tags chaos -exec $(CURDIR)/scripts/with-small-disk -run Chaos -count 1 -timeout 60m -v -seed $(SEED)
 
 screenshots: e2e-setup ## Remake the README's pictures
 	go test ./e2e -tags screenshots -run TestScreenshots -count 1
