@@ -576,7 +576,7 @@ func PolicyPage(f Frame, query form.Query, p policy.Policy, report []policies.Co
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = olderPager(query, len(report), report[len(firstPage(report))-1].ID).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = pagerByID(query, len(report), report[len(firstPage(report))-1].ID, "First", "Next").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
