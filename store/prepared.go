@@ -31,8 +31,8 @@ func (c *connections) prepare(ctx context.Context, queries map[string]*sql.Stmt)
 		if c.find(query) != nil {
 			continue
 		}
-		if statement, err := c.PrepareContext(ctx, query); err == nil && !c.keep(query, statement) { //nolint:sqlclosecheck // closed with the pool
-			statement.Close()
+		if statement, err := c.PrepareContext(ctx, query); err == nil && !c.keep(query, statement) {
+			statement.Close() //nolint:sqlclosecheck // those that are kept close with the pool
 		}
 	}
 }
