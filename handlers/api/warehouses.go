@@ -28,11 +28,12 @@ func (a api) warehouseRoutes(g *echo.Group, path string) {
 
 func wireWarehouse(w compute.Warehouse) compute.Fields {
 	fields, status := compute.FieldsOf(w.Settings), object{"id": w.ID, "creator_name": w.Creator, "state": w.Phase(), "num_clusters": 0}
-	if w.State == compute.Unknown {
+	switch {
+	case w.State == compute.Unknown:
 		status["health"] = object{"status": "DEGRADED", "summary": w.StateMessage}
-	} else if w.State.Serving() {
+	case w.State.Serving():
 		status["num_clusters"], status["health"] = max(1, w.ReadyWorkers/int(w.Settings.Workers())), object{"status": "HEALTHY"}
-	} else if w.Termination.Failed() {
+	case w.Termination.Failed():
 		status["health"] = object{"status": "FAILED", "summary": w.Termination.Message, "failure_reason": object{"code": w.Termination.Code}}
 	}
 	if notes := w.Settings.NoEffect(); len(notes) > 0 {
