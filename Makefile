@@ -32,10 +32,11 @@ test: e2e-setup ## Run every test. Real Spark comes last, with the cores to itse
 test-race: ## Run the tests that need no Spark under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -timeout 60m $$(go list ./... | grep -v /e2e)
 
-FUZZ_TIME := 5s
-fuzz: ## Fuzz each parser for FUZZ_TIME, starting from its seeds
+SEED ?= 1
+FUZZ_TIME := 3000x
+fuzz: ## Fuzz each parser by SEED for FUZZ_TIME: so many inputs, or a time such as 10m
 	@set -e; grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' cmd handlers internal provisioner web | while IFS=': ' read -r file _ name; do \
-		echo $$name; go test ./$${file%/*} -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 5s; \
+		echo $$name; GODEBUG=fuzzseed=$(SEED) go test ./$${file%/*} -run '^$$' -parallel 1 -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 5s; \
 	done
 
 test-kube: e2e-setup ## Try the chart and real Spark in pods, in a new namespace of KUBECONFIG's cluster
