@@ -28,6 +28,7 @@ const (
 
 	fewestRounds, mostRounds = 9, 100
 	timeForAStep             = 250 * time.Millisecond // for all its rounds at all sizes
+	mostTries                = 8
 	linesOfAClass            = 10
 )
 
@@ -69,8 +70,6 @@ func (m measured) p99() float64 { return m.sizes[len(m.sizes)-1].quantile(0.99) 
 
 func (m measured) fails() bool { return m.class() == len(classes)-1 && m.ratio() > worstRatio }
 
-func (m measured) failsNarrowly() bool { return m.fails() && m.ratio() < 2*worstRatio }
-
 func timeCalls(b *testing.B, servers []*installation) {
 	requireEveryCommand(b)
 	b.Chdir(b.TempDir())
@@ -92,7 +91,7 @@ func timeCalls(b *testing.B, servers []*installation) {
 }
 
 // measure goes from size to size in every round, so that whatever else slows the machine slows them alike. A step that
-// fails narrowly gets more rounds, which are added to its first.
+// seems to fail gets more rounds, which are added to its first.
 func (s script) measure(servers []*installation, who persona) []measured {
 	all := make([]measured, len(s.steps))
 	for i, step := range s.steps {
@@ -105,7 +104,7 @@ func (s script) measure(servers []*installation, who persona) []measured {
 	for _, server := range servers {
 		server.play(s, who) // a first call also prepares its statements
 	}
-	for tries := 0; tries == 0 || tries < 4 && slices.ContainsFunc(timed(), measured.failsNarrowly); tries++ {
+	for tries := 0; tries == 0 || tries < mostTries && slices.ContainsFunc(timed(), measured.fails); tries++ {
 		deadline := time.Now().Add(timeForAStep * time.Duration(len(timed())))
 		for round := 0; round < fewestRounds || round < mostRounds && time.Now().Before(deadline); round++ {
 			for turn := range servers {

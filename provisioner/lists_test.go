@@ -140,6 +140,11 @@ func TestClustersAreFoundByAnyTag(t *testing.T) {
 	}
 }
 
+func pinnedFirst(a, b compute.Cluster) int {
+	rank := map[bool]int{false: 1}
+	return rank[a.Pinned] - rank[b.Pinned]
+}
+
 func TestPagesOfClustersAddUp(t *testing.T) {
 	c := newCrowd(t)
 	for _, actor := range c.actors[4:] {
@@ -155,6 +160,9 @@ func TestPagesOfClustersAddUp(t *testing.T) {
 			}
 			whole, _, _ := list(0, 99, filter.Older)
 			withOlder, _, _ := list(0, 99, true)
+			page, err := c.Clusters.List(t.Context(), actor, compute.Filter{Older: true, Order: filter.Order, Descending: filter.Descending, Limit: 99})
+			require.NoError(t, err)
+			require.True(t, filter.Order == compute.ByID || slices.IsSortedFunc(page.Clusters, pinnedFirst), "%+v", filter)
 			var paged []string
 			for offset := 0; offset <= len(whole); offset += 2 {
 				ids, total, hidden := list(offset, 2, filter.Older)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,30 +41,46 @@ var clusterOrders = map[compute.Order]string{
 // Clusters returns a page of the clusters that match.
 func (tx *Tx) Clusters(q ClusterQuery) ([]compute.Cluster, error) {
 	c, way := q.conditions(), direction(q.Descending)
-	if q.Recent != nil {
-		latest, args := q.Recent.latest()
-		c.add(alwaysListed+" OR +id IN "+latest, args...)
-	}
-	if q.Order == compute.ByID {
+	groups, order := "pinned DESC, state = 'TERMINATED', ", "created_at DESC, id"
+	if expression, ok := clusterOrders[q.Order]; ok {
+		groups, order = "pinned DESC, ", expression+way+", id"+way
+	} else if q.Order == compute.ByID {
+		groups, order = "", "id"+way
 		c.addIf(q.AfterID != "" && q.Descending, "id < ?", q.AfterID)
 		c.addIf(q.AfterID != "" && !q.Descending, "id > ?", q.AfterID)
-		return clusters.page(tx, c, "id"+way, q.Limit, q.Offset)
 	}
-	order := "state = 'TERMINATED', created_at DESC, id"
-	if expression, ok := clusterOrders[q.Order]; ok {
-		order = expression + way + ", id" + way
+	if q.VisibleTo == nil && q.CreatorID == 0 && q.PolicyID == "" { // otherwise a narrower index selects them
+		c = q.contenders(c, order)
+	} else if q.Recent != nil {
+		latest, args := q.Recent.latest()
+		c.add(alwaysListed+" OR +rowid IN ("+latest+")", args...)
 	}
-	if q.VisibleTo != nil { // their grants select them, and no index can order them
-		return clusters.page(tx, c, "pinned DESC, "+order, q.Limit, q.Offset)
+	return clusters.page(tx, c, groups+order, q.Limit, q.Offset)
+}
+
+// contenders selects the few that can be on the page: the pinned, and the first of the live and of the terminated,
+// which an index has in order. A group that cannot match is left out, since it would be read to its end.
+func (q ClusterQuery) contenders(c conditions, order string) (few conditions) {
+	pinned := c.and("rowid IN (SELECT rowid FROM clusters WHERE pinned)")
+	selection, args := "SELECT rowid FROM clusters "+pinned.where(), pinned.args
+	addFirst := func(group conditions) {
+		selection += " UNION ALL SELECT * FROM (SELECT rowid FROM clusters " + group.where() + "ORDER BY " + order + " LIMIT +?)"
+		args = slices.Concat(args, group.args, []any{max(0, q.Offset) + q.Limit})
 	}
-	// The few that are pinned are read apart, so that one index serves each order in both directions.
-	pinned, err := clusters.page(tx, c.and("id IN (SELECT id FROM clusters WHERE pinned)"), order, -1, 0)
-	page := pinned[min(max(0, q.Offset), len(pinned)):]
-	if page = page[:min(len(page), q.Limit)]; err != nil || q.Pinned != nil && *q.Pinned {
-		return page, err
+	unpinned := q.Pinned == nil || !*q.Pinned
+	if unpinned {
+		addFirst(c.and("NOT pinned AND (state = 'TERMINATED') = 0"))
 	}
-	rest, err := clusters.page(tx, c.and("NOT pinned"), order, q.Limit-len(page), q.Offset-len(pinned))
-	return append(page, rest...), err
+	switch {
+	case !unpinned || len(q.States) > 0 && !slices.Contains(q.States, compute.Terminated):
+	case q.Recent == nil:
+		addFirst(c.and("NOT pinned AND (state = 'TERMINATED') = 1"))
+	default:
+		latest, latestArgs := q.Recent.latest()
+		addFirst(c.and("rowid IN ("+latest+")", latestArgs...))
+	}
+	few.add("rowid IN ("+selection+")", args...)
+	return few
 }
 
 // CountClusters returns how many clusters match, on all pages.
@@ -77,7 +94,7 @@ func (tx *Tx) CountClusters(q ClusterQuery) (int, error) {
 		return scalar[int](tx, count+counted.where(), counted.args...)
 	}
 	latest, args := q.Recent.latest()
-	counted, c = counted.and(alwaysListed), c.and("id IN "+latest, args...)
+	counted, c = counted.and(alwaysListed), c.and("rowid IN ("+latest+")", args...)
 	always, err := scalar[int](tx, count+counted.where(), counted.args...)
 	ended, endedErr := scalar[int](tx, "SELECT count(*) FROM clusters "+c.where(), c.args...)
 	return always + ended, cmp.Or(err, endedErr)
@@ -116,12 +133,12 @@ func (q ClusterQuery) conditions() conditions {
 
 const alwaysListed = "pinned OR state != 'TERMINATED'"
 
-// latest selects the ids of the other clusters that are listed.
+// latest selects the rows of the other clusters that are listed.
 func (r Recent) latest() (query string, args []any) {
-	const ofOneKind = `SELECT * FROM (SELECT id FROM clusters INDEXED BY clusters_ended
+	const ofOneKind = `SELECT * FROM (SELECT rowid FROM clusters INDEXED BY clusters_ended
 		WHERE state = 'TERMINATED' AND NOT pinned AND NOT deleted AND (source = 'JOB') = ? AND terminated_at >= ? ORDER BY terminated_at DESC LIMIT +?)`
 	since := r.Since.UnixMilli()
-	return "(" + ofOneKind + " UNION ALL " + ofOneKind + ")", []any{false, since, r.AllPurpose, true, since, r.Jobs}
+	return ofOneKind + " UNION ALL " + ofOneKind, []any{false, since, r.AllPurpose, true, since, r.Jobs}
 }
 
 func direction(descending bool) string {

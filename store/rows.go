@@ -40,8 +40,8 @@ func (t table[T]) list(tx *Tx, clause string, args ...any) ([]T, error) {
 	})
 }
 
-// page returns a stretch of the rows that match, or with a limit of -1 all. Only those are read in full, whatever
-// had to be sorted. A + keeps SQLite from planning the query anew for each number.
+// page returns a stretch of the rows that match. Only those are read in full, whatever had to be sorted.
+// A + keeps SQLite from planning the query anew for each number.
 func (t table[T]) page(tx *Tx, c conditions, order string, limit, offset int) ([]T, error) {
 	matching := "SELECT rowid FROM " + t.name + " " + c.where() + "ORDER BY " + order + " LIMIT +? OFFSET +?"
 	return t.list(tx, "WHERE rowid IN ("+matching+") ORDER BY "+order, slices.Concat(c.args, []any{limit, offset})...)

@@ -1,14 +1,17 @@
 -- Indexes, and totals that follow their rows, so that neither a page nor an admission reads every cluster.
 
 -- +goose Up
+-- In each order the terminated lie apart, since most lists leave nearly all of them out.
+CREATE INDEX clusters_by_id ON clusters (state = 'TERMINATED', id);
 CREATE INDEX clusters_as_listed ON clusters (state = 'TERMINATED', created_at DESC, id);
-CREATE INDEX clusters_by_name ON clusters (folded_name, id);
-CREATE INDEX clusters_by_liveliness ON clusters (instr('RUNNING RESIZING UNKNOWN RESTARTING PENDING TERMINATING TERMINATED', state), id);
-CREATE INDEX clusters_by_nodes ON clusters (nodes, id);
-CREATE INDEX clusters_by_dbu ON clusters (dbu_per_hour, id);
-CREATE INDEX clusters_by_driver ON clusters (spec ->> 'driver_node_type_id', id);
-CREATE INDEX clusters_by_worker ON clusters (spec ->> 'node_type_id', id);
-CREATE INDEX clusters_by_runtime ON clusters (spec ->> 'spark_version', id);
+CREATE INDEX clusters_by_name ON clusters (state = 'TERMINATED', folded_name, id);
+CREATE INDEX clusters_by_liveliness ON clusters (state = 'TERMINATED', instr('RUNNING RESIZING UNKNOWN RESTARTING PENDING TERMINATING TERMINATED', state), id);
+CREATE INDEX clusters_by_nodes ON clusters (state = 'TERMINATED', nodes, id);
+CREATE INDEX clusters_by_dbu ON clusters (state = 'TERMINATED', dbu_per_hour, id);
+CREATE INDEX clusters_by_driver ON clusters (state = 'TERMINATED', spec ->> 'driver_node_type_id', id);
+CREATE INDEX clusters_by_worker ON clusters (state = 'TERMINATED', spec ->> 'node_type_id', id);
+CREATE INDEX clusters_by_runtime ON clusters (state = 'TERMINATED', spec ->> 'spark_version', id);
+
 CREATE INDEX clusters_by_policy ON clusters (spec ->> 'policy_id', id);
 CREATE INDEX clusters_by_creator ON clusters (creator_id);
 CREATE INDEX clusters_pinned ON clusters (id) WHERE pinned;
