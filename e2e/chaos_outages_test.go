@@ -105,7 +105,7 @@ func (o *outages) indexDown() {
 		case !up.Load():
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case strings.HasSuffix(r.URL.Path, ".whl"):
-			w.Write(greeting.Buffer)
+			_, _ = w.Write(greeting.Buffer)
 		default:
 			w.Header().Set("Content-Type", "text/html")
 			fmt.Fprintf(w, `<a href="/%[1]s">%[1]s</a>`, greeting.Name)

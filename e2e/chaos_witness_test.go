@@ -137,5 +137,5 @@ func (w *witness) checkNodesAndBill() {
 		require.Less(t, off, billingSlack, "node %s lived for %s to %s, and was billed for %s", id, least, most, bill)
 		lived, billed, worst = lived+(least+most)/2, billed+bill, max(worst, off)
 	}
-	t.Logf("%d nodes, none leaked, lived for %.0f s and were billed for %.0f s; no bill was off by over %.1f s", len(w.lives), lived.Seconds(), billed.Seconds(), worst.Seconds())
+	t.Logf("%d nodes, none leaked, lived for %.0f s and were billed for %.0f s; no bill lay over %.1f s outside what was seen", len(w.lives), lived.Seconds(), billed.Seconds(), worst.Seconds())
 }

@@ -161,7 +161,7 @@ func (p *Provider) track(id string, group int) error {
 			tracked.until = pulse.ModTime()
 		}
 		close(tracked.exited)
-		return nil //nolint:nilerr // a node without a lock has exited
+		return nil // a node without a lock has exited
 	}
 	go func() {
 		defer lock.Close()
