@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -223,14 +224,16 @@ func (s *seeding) addJobs() {
 		return tx.SaveRun(&run)
 	})
 
-	before := len(s.Programs())
 	for range s.size / onePoolIn {
-		id, err := s.Jobs.Create(ctx, s.Admin, rig.Fields(rig.JobSettings))
-		require.NoError(s.t, errors.Join(err, s.Jobs.Edit(ctx, s.Admin, id, jobs.Revision{Revise: func(f compute.Fields) compute.Fields { f.Set("name", "running"); return f }})))
-		_, err = s.Jobs.RunNow(ctx, s.Admin, id, jobs.Request{})
+		id, err := s.Jobs.Create(ctx, s.Admin, rig.Fields(strings.Replace(rig.JobSettings, "the-job", "running", 1)))
 		require.NoError(s.t, err)
+		id, err = s.Jobs.RunNow(ctx, s.Admin, id, jobs.Request{})
+		require.NoError(s.t, err)
+		require.Eventually(s.t, func() bool {
+			run, err := s.Jobs.GetRun(ctx, s.Admin, id)
+			return err == nil && run.State == job.Running
+		}, time.Minute, 10*time.Millisecond)
 	}
-	require.Eventually(s.t, func() bool { return len(s.Programs()) >= before+s.size/onePoolIn }, time.Minute, 100*time.Millisecond)
 }
 
 func (s *seeding) addAuditEntries() {
