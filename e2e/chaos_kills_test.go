@@ -73,6 +73,10 @@ func TestChaosKills(t *testing.T) {
 		c.storm()
 		lasted := time.Since(began)
 		release()
+		if storm < storms-1 {
+			c.tasks.submit(object{"existing_cluster_id": c.fodder[0].id})
+			c.tasks.submit(c.onJobCluster())
+		}
 		time.Sleep(notice)
 		release = c.tasks.hold()
 		t.Logf("storm %d took %.0f s, and left %s", storm+1, lasted.Seconds(), c.calm())
@@ -177,6 +181,10 @@ func (c *chaos) revive() {
 	c.down = false
 }
 
+func (c *chaos) onJobCluster() object {
+	return object{"new_cluster": object{"instance_pool_id": c.pool.id, "num_workers": 1}}
+}
+
 // use has users start, resize, restart and stop clusters, and submit runs. A refusal is as good as any other outcome.
 func (c *chaos) use(dice *rand.Rand) (stop func()) {
 	ask := func(action string, of cluster, workers int) {
@@ -186,10 +194,7 @@ func (c *chaos) use(dice *rand.Rand) (stop func()) {
 		}
 		assert.NotContains(c.t, fmt.Sprint(c.call("2.1/clusters/"+action, body, nil)), "INTERNAL_ERROR")
 	}
-	runs := []object{
-		{"existing_cluster_id": c.steady.id}, {"existing_cluster_id": c.fodder[0].id}, {"existing_cluster_id": c.steady.id},
-		{"new_cluster": object{"instance_pool_id": c.pool.id, "num_workers": 1}},
-	}
+	runs := []object{{"existing_cluster_id": c.steady.id}, c.onJobCluster(), {"existing_cluster_id": c.steady.id}}
 	turn := 0
 	return repeat(c.t, 500*time.Millisecond, func() {
 		if turn%10 == 0 && len(runs) > 0 {
