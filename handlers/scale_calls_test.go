@@ -114,17 +114,12 @@ type class struct {
 }
 
 // classes holds the first that a call matches. They excuse only an admin's calls: a user with few grants sees as
-// little at every size, so each of theirs is held to the ratio, but for scansForAnybody.
+// little at every size, so each of theirs is held to the ratio.
 var classes = []class{
 	{"Unpaged by Databricks' contract, and the commands that use those calls", regexp.MustCompile(
 		`^GET /api/2.0/(instance-pools/list|policies/clusters/list|sql/warehouses|libraries/all-cluster-statuses)$|^stoker (pools|policies) (list|get|edit|delete)`)},
 	{"Unpaged pages, which list or offer every pool, policy or warehouse", regexp.MustCompile(
 		`^GET /(pools|policies|warehouses|sql|jobs/new)$|^(GET|POST) /(clusters|warehouses)/(new|\S+/edit)`)},
 	{"Whole answers: reports, exports, and commands that fetch every page", regexp.MustCompile(`^GET (/api/stoker)?/usage|/export$|^stoker (usage|(clusters|jobs) list)`)},
-	{"Short of the ratio: searches that read every candidate, and a new name in /Shared", regexp.MustCompile(
-		`^GET /\w+\?(q=|tag=|policy=|sort=creator|sort=policy)|` + scansForAnybody.String())},
 	{"Paged, or about one object: held to the ratio", regexp.MustCompile("")},
 }
-
-// scansForAnybody looks for the new name in every job and cluster, whoever asks.
-var scansForAnybody = regexp.MustCompile(`^POST /api/2.0/workspace/mkdirs`)

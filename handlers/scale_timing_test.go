@@ -52,7 +52,7 @@ type measured struct {
 }
 
 func (m measured) class() int {
-	if m.who != admin && !scansForAnybody.MatchString(m.name) {
+	if m.who != admin {
 		return len(classes) - 1
 	}
 	return slices.IndexFunc(classes, func(c class) bool { return c.calls.MatchString(m.name) })
