@@ -12,6 +12,21 @@ const usersOwn = new Set(["open", "checked", "style"]);
 let socket, watchdog;
 let retryMs = 250;
 
+// A page's own request, such as signing out or deleting, can close its socket before the answer has led on.
+// A reload would then cut that short.
+const underWay = new Set();
+document.addEventListener("htmx:beforeSend", ({ detail: { xhr } }) => {
+  underWay.add(xhr);
+  xhr.addEventListener("loadend", () => xhr.getAllResponseHeaders().includes("hx-redirect") || underWay.delete(xhr));
+});
+addEventListener("pagehide", () => underWay.clear());
+
+function reloadUnlessLeaving() {
+  clearTimeout(watchdog);
+  if (underWay.size) watchdog = setTimeout(reloadUnlessLeaving, 250);
+  else location.reload();
+}
+
 function morph(html) {
   const regions = document.createElement("template");
   regions.innerHTML = html;
@@ -65,7 +80,7 @@ export function connect() {
     for (const [name, detail] of Object.entries(feeds)) document.dispatchEvent(new CustomEvent(`live:${name}`, { detail }));
   };
   socket.onclose = ({ code, reason }) => {
-    if (code === SIGNED_OUT_OR_GONE) return location.reload();
+    if (code === SIGNED_OUT_OR_GONE) return reloadUnlessLeaving();
     if (code !== TOO_MANY_PAGES) return expectWithin(retryMs);
     setStale(false);
     setCrowded(reason);
