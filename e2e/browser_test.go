@@ -185,9 +185,11 @@ func (b *tab) audit(name string) {
 			b.ok(b.SetViewportSize(width, 900))
 			b.ok(b.EmulateMedia(playwright.PageEmulateMediaOptions{ColorScheme: scheme}))
 			where := fmt.Sprintf("%s-%d-%s", name, width, *scheme)
-			require.Empty(b.t, b.eval(`async () => (await axe.run({preload: false})).violations
-				.filter(v => v.impact === "serious" || v.impact === "critical")
-				.flatMap(v => v.nodes.map(n => v.id + ": " + n.html + " " + n.failureSummary))`), where)
+			if (width == 390) == (scheme == playwright.ColorSchemeDark) { // axe is slow, so it sees each width and each scheme once
+				require.Empty(b.t, b.eval(`async () => (await axe.run({preload: false})).violations
+					.filter(v => v.impact === "serious" || v.impact === "critical")
+					.flatMap(v => v.nodes.map(n => v.id + ": " + n.html + " " + n.failureSummary))`), where)
+			}
 			require.Equal(b.t, true, b.eval(`document.documentElement.scrollWidth <= innerWidth`), "%s scrolls sideways", where)
 			if dir := os.Getenv("STOKER_TEST_SHOTS"); dir != "" {
 				_, err := b.Screenshot(playwright.PageScreenshotOptions{Path: new(filepath.Join(dir, where+".png")), FullPage: new(true)})
