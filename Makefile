@@ -59,7 +59,6 @@ bench-scale: ## Time every page, call and command at 100, 1,000 and 10,000 simul
 fixture: ## Keep a data directory of the present format, which later releases must open
 	go test ./provisioner/backup -run TestEveryKeptFormatOpens -count 1 -write-fixture
 
-SEED := 1
 chaos: e2e-setup ## Kill, freeze and starve the real thing, then the simulator. SEED picks the order
 	go test -p 1 ./e2e ./provisioner/reconcile -tags chaos -exec $(CURDIR)/scripts/with-small-disk -run Chaos -count 1 -timeout 60m -v -seed $(SEED)
 

@@ -32,7 +32,7 @@ const (
 // Run restocks after each change, until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
 	return k.Store.Changes.Follow(ctx, "restock pools", func(ctx context.Context) (time.Time, error) {
-		wakeAt, planning, err := k.restock(ctx)
+		wakeAt, planning, err := k.Restock(ctx)
 		select {
 		case <-ctx.Done():
 		case <-time.After(min(restFactor*planning, time.Second)):
@@ -41,15 +41,10 @@ func (k *Keeper) Run(ctx context.Context) error {
 	})
 }
 
-// Restock brings every pool to what it should hold, and returns when to look again.
-func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, err error) {
-	wakeAt, _, err = k.restock(ctx)
-	return wakeAt, err
-}
-
-// restock looks first, since most changes leave nothing to do. Otherwise it plans again in the transaction that
-// saves the plan, so that no claim slips in between.
-func (k *Keeper) restock(ctx context.Context) (wakeAt time.Time, planning time.Duration, err error) {
+// Restock brings every pool to what it should hold, and returns when to look again and how long looking took. It looks
+// first, since most changes leave nothing to do. Otherwise it plans again in the transaction that saves the plan, so
+// that no claim slips in between.
+func (k *Keeper) Restock(ctx context.Context) (wakeAt time.Time, planning time.Duration, err error) {
 	var next restocking
 	err = k.Store.Read(ctx, func(tx *store.Tx) (err error) {
 		started := time.Now()

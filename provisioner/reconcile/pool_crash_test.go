@@ -105,7 +105,7 @@ func (m *poolMachine) edit(t *rapid.T) {
 func (m *poolMachine) restock(t *rapid.T) {
 	keeper := m.service.Pools.Keeper
 	keeper.Wake = func(id string) { m.ids = append(m.ids, id) }
-	_, err := keeper.Restock(t.Context())
+	_, _, err := keeper.Restock(t.Context())
 	require.NoError(t, err)
 }
 
